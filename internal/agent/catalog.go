@@ -1,0 +1,73 @@
+// Package agent tells from a User-Agent who is asking: a person, a helper or a crawler.
+//
+// It reads the header's structure and a catalogue of bots, which also holds the
+// ways in which each bot can prove its name.
+package agent
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Catalog is the built-in bots and the owner's. It never changes once made,
+// and is safe for concurrent use.
+type Catalog struct {
+	entries []*Entry
+	byName  map[string]*Entry
+	// terms holds the bots' tokens beside the vocabulary of browsers, so that
+	// one look-up settles what a word is.
+	terms phrases[term]
+}
+
+// term is what a word or phrase of a User-Agent means: a role, or a bot.
+type term struct {
+	role  role
+	entry *Entry
+	// leading marks an everyday word, or the name of an app with a browser in it,
+	// which means the bot only where a client puts its own name.
+	leading   bool
+	ownDevice bool
+	custom    bool
+}
+
+// NewCatalog returns the built-in catalogue with the owner's amendments applied in order.
+func NewCatalog(amendments ...Amendment) (*Catalog, error) {
+	bots, err := builtIns()
+	if err != nil {
+		return nil, fmt.Errorf("built-in catalogue: %w", err)
+	}
+	c := &Catalog{byName: make(map[string]*Entry, len(bots))}
+	addVocabulary(&c.terms)
+	for _, bot := range bots {
+		e := c.add(bot.entry)
+		for _, token := range bot.tokens {
+			c.terms.set(token, term{entry: e, leading: bot.leading, ownDevice: bot.ownDevice})
+		}
+		for _, token := range bot.ownDeviceTokens {
+			c.terms.set(token, term{entry: e, leading: bot.leading, ownDevice: true})
+		}
+	}
+	for _, a := range amendments {
+		var original *Entry
+		if e := c.Lookup(a.Name); e != nil && e.Index < len(bots) {
+			original = &bots[e.Index].entry
+		}
+		if err := c.amend(a, original); err != nil {
+			return nil, fmt.Errorf("crawler %q: %w", a.Name, err)
+		}
+	}
+	return c, nil
+}
+
+func (c *Catalog) add(e Entry) *Entry {
+	e.Index = len(c.entries)
+	c.entries = append(c.entries, &e)
+	c.byName[strings.ToLower(e.Name)] = &e
+	return &e
+}
+
+// Entries returns every entry, the owner's new ones last. The caller must not change the slice.
+func (c *Catalog) Entries() []*Entry { return c.entries }
+
+// Lookup returns the entry with this name, in any letter case, or nil.
+func (c *Catalog) Lookup(name string) *Entry { return c.byName[strings.ToLower(name)] }

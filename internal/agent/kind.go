@@ -1,0 +1,102 @@
+package agent
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Kind says who is asking, and so which robots.txt groups bind them.
+type Kind uint8
+
+// The kinds of client.
+const (
+	Person  Kind = iota // a browser; bound by no group
+	Helper              // acts on someone's direct request; bound only by a group that names it
+	Crawler             // all other automation
+)
+
+var kindNames = []string{"person", "helper", "crawler"}
+
+func (k Kind) String() string { return nameOf(kindNames, "Kind", k) }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (k Kind) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (k *Kind) UnmarshalText(text []byte) error { return parseName(kindNames, "kind", text, k) }
+
+// Purpose says what a bot is for.
+type Purpose uint8
+
+// The purposes. Feed to Tool are those of helpers, the rest those of crawlers.
+const (
+	NoPurpose Purpose = iota // a person's
+	Feed
+	Preview
+	Monitor
+	Webhook
+	Tool
+	Search
+	AITraining
+	AISearch
+	AIUser
+	SEO
+	Ads
+	Archive
+	Scanner
+	Library
+	Other
+)
+
+var purposeNames = []string{
+	"", "feed", "preview", "monitor", "webhook", "tool", "search", "ai-training",
+	"ai-search", "ai-user", "seo", "ads", "archive", "scanner", "library", "other",
+}
+
+// Purposes returns every purpose but NoPurpose, those of helpers first.
+func Purposes() []Purpose {
+	all := make([]Purpose, 0, Other)
+	for p := Feed; p <= Other; p++ {
+		all = append(all, p)
+	}
+	return all
+}
+
+// Helps reports whether a bot with this purpose is a helper by default.
+func (p Purpose) Helps() bool { return Feed <= p && p <= Tool }
+
+func (p Purpose) kind() Kind {
+	if p.Helps() {
+		return Helper
+	}
+	return Crawler
+}
+
+func (p Purpose) String() string { return nameOf(purposeNames, "Purpose", p) }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (p Purpose) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler]. Empty text is NoPurpose,
+// so that a person's record survives a round trip.
+func (p *Purpose) UnmarshalText(text []byte) error {
+	return parseName(purposeNames, "purpose", text, p)
+}
+
+func nameOf[T ~uint8](names []string, typeName string, value T) string {
+	if int(value) >= len(names) {
+		return fmt.Sprintf("%s(%d)", typeName, uint8(value))
+	}
+	return names[value]
+}
+
+func parseName[T ~uint8](names []string, what string, text []byte, into *T) error {
+	i := slices.Index(names, string(text))
+	if i < 0 {
+		accepted := strings.TrimPrefix(strings.Join(names, ", "), ", ")
+		return fmt.Errorf("unknown %s %q; accepted values: %s", what, text, accepted)
+	}
+	*into = T(i)
+	return nil
+}
