@@ -1,50 +1,77 @@
-// Package verify checks whether a client is the crawler that it claims to be.
+// Package verify checks whether a client is the crawler that it claims to be: by
+// address table, published address list, forward-confirmed reverse DNS, or Web
+// Bot Auth signature. It also recognises the edges of well-known CDNs, whose
+// addresses say nothing about the client behind them.
+//
+// A check that could not be made is [Unknown], never [Refuted], so that an
+// outage does not look like forgery. Whatever clients send, memory, goroutines
+// and look-ups in flight stay bounded.
 package verify
 
 import (
-	"context"
-	"net/http"
-	"net/netip"
+	"cmp"
+	"fmt"
+	"log/slog"
+	"sync"
 	"time"
 )
 
-// Verifier checks claims.
-type Verifier struct{}
+const defaultTimeout = 2 * time.Second
 
-// Crawler is a name whose claims can be checked.
-type Crawler struct{ name string }
+// Verifier holds the caches and the background work that its crawlers share.
+// Once they are registered, it is safe for concurrent use.
+type Verifier struct {
+	opts      Options
+	work      *work
+	dns       *dnsChecker
+	downloads *downloader
+	edges     *edges
 
-// New returns a Verifier.
-func New(Options) (*Verifier, error) { return &Verifier{}, nil }
-
-// Close ends all background work.
-func (v *Verifier) Close() {}
-
-// Register adds a crawler.
-func (v *Verifier) Register(m Methods) *Crawler { return &Crawler{m.Name} }
-
-// Name returns the crawler's name.
-func (c *Crawler) Name() string { return c.name }
-
-// Check judges a claim.
-func (c *Crawler) Check(context.Context, netip.Addr, time.Time) Result { return Result{Proof: Unknown} }
-
-// Explain is Check with its steps.
-func (c *Crawler) Explain(context.Context, netip.Addr, time.Time) (Result, []Step) {
-	return Result{Proof: Unknown}, nil
+	registering sync.Mutex
+	lists       map[List]*remoteList
+	signers     map[string]*signer // by directory URL
 }
 
-// ReverseDNS looks for any forward-confirmed name.
-func (v *Verifier) ReverseDNS(context.Context, netip.Addr, time.Time) Proof { return Unknown }
+// New returns a Verifier. It starts no goroutine, and opens and downloads
+// nothing until a claim needs it.
+func New(opts Options) (*Verifier, error) {
+	if opts.Timeout < 0 {
+		return nil, fmt.Errorf("timeout %v is negative", opts.Timeout)
+	}
+	opts.Timeout = cmp.Or(opts.Timeout, defaultTimeout)
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
+	if opts.Logger == nil {
+		opts.Logger = slog.New(slog.DiscardHandler)
+	}
+	v := &Verifier{
+		opts:      opts,
+		work:      newWork(opts.Timeout),
+		downloads: newDownloader(opts.Transport),
+		lists:     map[List]*remoteList{},
+		signers:   map[string]*signer{},
+	}
+	var err error
+	if v.dns, err = newDNSChecker(v); err != nil {
+		return nil, err
+	}
+	v.edges = newEdges(v)
+	return v, nil
+}
 
-// Signer returns the crawler that signed a request.
-func (v *Verifier) Signer(context.Context, *http.Request, *Crawler, time.Time) *Crawler { return nil }
+// Close ends all background work and waits for it. After that, whatever is not
+// cached is Unknown.
+func (v *Verifier) Close() {
+	v.work.close()
+	v.downloads.close()
+}
 
-// Edge names the CDN that an address belongs to.
-func (v *Verifier) Edge(netip.Addr) (cdn string, ok bool) { return "", false }
-
-// LoadEdges loads the CDNs' lists.
-func (v *Verifier) LoadEdges(context.Context, time.Time, bool) {}
-
-// EdgeRanges returns a CDN's ranges.
-func (v *Verifier) EdgeRanges(string) []netip.Prefix { return nil }
+// endOf dates the end of work that was asked for at the given time. Taking the
+// later clock makes the result fresh for the caller, whichever clock it follows.
+func (v *Verifier) endOf(asked time.Time) time.Time {
+	if now := v.opts.Now(); now.After(asked) {
+		return now
+	}
+	return asked
+}

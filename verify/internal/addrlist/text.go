@@ -1,0 +1,66 @@
+package addrlist
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// maxHeadings allows for a title and column names above the first address.
+const maxHeadings = 5
+
+var (
+	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	// addressLike tells a mistyped address from a word of a heading.
+	addressLike = regexp.MustCompile(`^\d+\.\d+\.\d+\.|^[[:xdigit:]]{4}:[[:xdigit:]]*:`)
+)
+
+// parseText reads lines that start with an address, which covers RFC 8805 CSV.
+// An address later in a line does not count, because an error page may quote ours.
+func parseText(text string) ([]netip.Prefix, error) {
+	var prefixes []netip.Prefix
+	number, headings := 0, 0
+	for line := range strings.Lines(lineEnds.Replace(text)) {
+		number++
+		line, _, _ = strings.Cut(line, "#")
+		line, _, _ = strings.Cut(line, "//")
+		fields := strings.FieldsFunc(line, isSeparator)
+		if len(fields) == 0 {
+			continue
+		}
+		found, err := parseLine(fields)
+		if err != nil {
+			if len(prefixes) > 0 || headings == maxHeadings || slices.ContainsFunc(fields, addressLike.MatchString) {
+				return nil, fmt.Errorf("line %d: %w", number, err)
+			}
+			headings++
+		}
+		prefixes = append(prefixes, found...)
+	}
+	return prefixes, nil
+}
+
+func parseLine(fields []string) ([]netip.Prefix, error) {
+	var prefixes []netip.Prefix
+	for i, field := range fields {
+		prefix, ok := parsePrefix(field)
+		switch {
+		case !ok && (i == 0 || addressLike.MatchString(field)):
+			return nil, notAnAddress(field)
+		case ok && (len(prefixes) < i || strings.HasPrefix(field, "255.")):
+			return nil, errors.New("write a range or a netmask as a CIDR prefix, one a line")
+		case ok:
+			prefixes = append(prefixes, prefix)
+		}
+	}
+	return prefixes, nil
+}
+
+// isSeparator includes the invisible characters that come with pasted text.
+func isSeparator(r rune) bool {
+	return strings.ContainsRune(`,;|"'“”‘’`, r) || unicode.IsSpace(r) || unicode.In(r, unicode.Cf, unicode.Cc)
+}

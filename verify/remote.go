@@ -1,0 +1,168 @@
+package verify
+
+import (
+	"context"
+	"math/rand/v2"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const firstRetry, lastRetry = time.Minute, time.Hour
+
+// format describes one kind of downloaded document.
+type format[T any] struct {
+	noun      string // in logs
+	folder    string // in storage
+	maxSize   int64
+	redirects int
+
+	refresh time.Duration // the age at which a copy in use is renewed
+	missAge time.Duration // the same, for a copy that lacked what was sought
+
+	parse func(body []byte, filter string) (*T, error)
+	// encode returns text that parse reads back without a filter.
+	encode func(*T) []byte
+}
+
+// remote is a document that is downloaded on first use, and renewed for as long
+// as it is used. No timer runs: a document that nobody needs costs nothing.
+type remote[T any] struct {
+	v           *Verifier
+	format      *format[T]
+	url, filter string
+	custom      bool
+	// onLoad sees each new copy before any waiting caller does. Optional.
+	onLoad func(*T)
+
+	mu    sync.Mutex // orders the writes to state
+	state atomic.Pointer[remoteState[T]]
+}
+
+// remoteState is immutable once it is published.
+type remoteState[T any] struct {
+	value      *T // the last good copy, or nil
+	fetched    time.Time
+	validators validators
+
+	due     time.Time // of the next attempt; zero before the first
+	attempt pending   // nil unless one is under way
+	backOff time.Duration
+	err     error // why the last attempt failed
+}
+
+// worthWaiting returns the attempt under way, unless it retries one that failed.
+func (s *remoteState[T]) worthWaiting() pending {
+	if s.attempt == nil || s.err != nil {
+		return nil
+	}
+	return s.attempt.live()
+}
+
+func newRemote[T any](v *Verifier, format *format[T], url, filter string, custom bool) *remote[T] {
+	r := &remote[T]{v: v, format: format, url: url, filter: filter, custom: custom}
+	r.state.Store(new(remoteState[T]))
+	return r
+}
+
+// poll returns the current state, after starting a download if one is due.
+func (r *remote[T]) poll(now time.Time) *remoteState[T] {
+	state := r.state.Load()
+	if now.Before(state.due) {
+		return state
+	}
+	return r.renew(state, now)
+}
+
+// pollAfterMiss is poll with a lower tolerance for age. However many misses
+// clients cause, they add at most one download for each missAge.
+func (r *remote[T]) pollAfterMiss(now time.Time) *remoteState[T] {
+	state := r.state.Load()
+	if now.Before(state.due) && (state.err != nil || now.Sub(state.fetched) < r.format.missAge) {
+		return state
+	}
+	return r.renew(state, now)
+}
+
+func (r *remote[T]) renew(seen *remoteState[T], now time.Time) *remoteState[T] {
+	if seen.attempt != nil || r.v.opts.Offline {
+		return seen
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if current := r.state.Load(); current != seen {
+		return current
+	}
+	next := *seen
+	next.attempt = r.v.work.start(func(ctx context.Context) { r.load(ctx, *seen, now) })
+	r.state.Store(&next)
+	return &next
+}
+
+func (r *remote[T]) load(ctx context.Context, state remoteState[T], asked time.Time) {
+	if state.due.IsZero() && r.restore(ctx, &state, r.v.endOf(asked)) {
+		// If the stored copy is old, the next poll finds it due.
+		state.due = state.fetched.Add(jitter(r.format.refresh))
+		r.publish(state)
+		return
+	}
+	err := r.download(ctx, &state)
+	now, log := r.v.endOf(asked), r.v.opts.Logger
+	if err != nil {
+		if state.err == nil && ctx.Err() == nil {
+			log.Warn("could not download the "+r.format.noun+"; the last good copy, if any, stays in use",
+				"url", r.label(), "error", printable(err.Error()), "have_copy", state.value != nil)
+		}
+		state.err, state.backOff = err, min(max(2*state.backOff, firstRetry), lastRetry)
+		state.due = now.Add(jitter(state.backOff))
+		r.publish(state)
+		return
+	}
+	if state.err != nil {
+		log.Info("the "+r.format.noun+" can be downloaded again", "url", r.label())
+	}
+	state.err, state.backOff = nil, 0
+	state.fetched, state.due = now, now.Add(jitter(r.format.refresh))
+	r.publish(state)
+	r.save(ctx, state)
+}
+
+// download leaves state alone unless it gets a good copy.
+func (r *remote[T]) download(ctx context.Context, state *remoteState[T]) error {
+	reply, err := r.v.downloads.get(ctx, request{r.url, r.custom, r.format.maxSize, r.format.redirects, state.validators})
+	if err != nil || reply.unchanged {
+		return err
+	}
+	value, err := r.format.parse(reply.body, r.filter)
+	if err != nil {
+		return err
+	}
+	state.value, state.validators = value, reply.validators
+	return nil
+}
+
+func (r *remote[T]) publish(state remoteState[T]) {
+	if r.onLoad != nil && state.value != nil && state.err == nil {
+		r.onLoad(state.value)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.state.Store(&state)
+}
+
+// label names the document without the secrets that an owner's URL may hold.
+func (r *remote[T]) label() string {
+	u, err := url.Parse(r.url)
+	if err != nil {
+		return "(invalid URL)"
+	}
+	if u.User = nil; r.custom && u.RawQuery != "" {
+		u.RawQuery = "..."
+	}
+	return u.String()
+}
+
+// jitter shortens d by up to a quarter, so that servers which started together
+// do not ask together.
+func jitter(d time.Duration) time.Duration { return d - rand.N(d/4) }
