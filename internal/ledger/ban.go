@@ -1,0 +1,95 @@
+package ledger
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
+)
+
+// Origin says how a ban came about. Bans of different origins never displace one another.
+type Origin string
+
+// The origins.
+const (
+	Manual    Origin = "manual"
+	Automatic Origin = "automatic"
+	Observed  Origin = "observed" // what the gate would have done; it binds nothing
+)
+
+// banMemory is how long a ban is remembered after it ends, to double the next
+// one and to keep a server that missed an unban from bringing the ban back.
+const banMemory = 30 * 24 * time.Hour
+
+// BanKey identifies a ban. A later ban with the same key replaces the earlier.
+type BanKey struct {
+	Prefix netip.Prefix `json:"prefix"`
+	Site   string       `json:"site,omitempty"` // empty: every site
+	Origin Origin       `json:"origin"`
+}
+
+// String is unique to the key, for stores to file it under.
+func (k BanKey) String() string { return k.Prefix.String() + " " + string(k.Origin) + " " + k.Site }
+
+// Ban is a ban, past or present. It is not changed once it is in a ledger.
+type Ban struct {
+	BanKey
+	Reason   reason.Reason `json:"reason,omitempty"`  // the last offence, if automatic
+	Comment  string        `json:"comment,omitempty"` // the owner's words, if manual
+	Name     string        `json:"name,omitempty"`    // the bot that earned it
+	Person   bool          `json:"person,omitempty"`  // earned under a browser's User-Agent
+	Since    time.Time     `json:"since"`
+	Until    time.Time     `json:"until,omitzero"`  // zero: for ever
+	Count    int           `json:"count,omitempty"` // 1 for the first automatic ban, 2 for the next
+	Lifted   bool          `json:"lifted,omitempty"`
+	Changed  time.Time     `json:"changed"` // of two versions, the later wins
+	Requests []Offence     `json:"requests,omitempty"`
+}
+
+// Offence is a request that helped to earn a ban.
+type Offence struct {
+	Time   time.Time     `json:"time"`
+	URL    string        `json:"url"`
+	Reason reason.Reason `json:"reason"`
+	Rule   string        `json:"rule,omitempty"`
+	Line   int           `json:"line,omitempty"`
+}
+
+// Active reports whether the ban is in force. It is false for nil.
+func (b *Ban) Active(now time.Time) bool {
+	return b != nil && !b.Lifted && (b.Until.IsZero() || now.Before(b.Until))
+}
+
+// Expires is when the record may be forgotten. It is zero for a permanent ban.
+func (b *Ban) Expires() time.Time {
+	switch {
+	case b.Lifted:
+		return b.Changed.Add(banMemory)
+	case b.Until.IsZero():
+		return time.Time{}
+	}
+	return b.Until.Add(banMemory)
+}
+
+// Expired reports whether the record may be forgotten.
+func (b *Ban) Expired(now time.Time) bool {
+	expires := b.Expires()
+	return !expires.IsZero() && !now.Before(expires)
+}
+
+// Supersedes reports whether b is a later version than old, which may be nil.
+// A tie goes to the unban, so that all servers settle on the same answer.
+func (b *Ban) Supersedes(old *Ban) bool {
+	return old == nil || b.Changed.After(old.Changed) || b.Changed.Equal(old.Changed) && b.Lifted && !old.Lifted
+}
+
+func (b *Ban) evidenceSize() (bytes int) {
+	const overhead = 80
+	if b == nil {
+		return 0
+	}
+	for _, request := range b.Requests {
+		bytes += overhead + len(request.URL)
+	}
+	return bytes
+}

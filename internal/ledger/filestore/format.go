@@ -1,0 +1,200 @@
+package filestore
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+	"strconv"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
+)
+
+// version is the file's format. A change needs a migration from every earlier one.
+const version = 1
+
+var (
+	metaBucket     = []byte("meta")
+	versionKey     = []byte("version")
+	bansBucket     = []byte("bans")
+	marksBucket    = []byte("marks")
+	notesBucket    = []byte("notes")
+	plainBucket    = []byte("refusals")
+	doubtfulBucket = []byte("doubtful-refusals")
+
+	dataBuckets = [][]byte{bansBucket, marksBucket, notesBucket, plainBucket, doubtfulBucket}
+)
+
+// Each record opens with a tag. No JSON holds a NUL, so a client's text cannot imitate one.
+const (
+	banTag     = "\x00GKB"
+	refusalTag = "\x00GKR"
+	noteTag    = "\x00GKN"
+
+	headerSize  = len(banTag) + 8
+	markKeySize = 17
+)
+
+// frame adds a tag, a length and a checksum. bbolt does not check its data pages.
+func frame(tag string, body []byte) []byte {
+	out := append(make([]byte, 0, headerSize+len(body)), tag...)
+	out = binary.BigEndian.AppendUint32(out, uint32(len(body)))
+	out = binary.BigEndian.AppendUint32(out, crc32.ChecksumIEEE(body))
+	return append(out, body...)
+}
+
+func unframe(tag string, raw []byte) ([]byte, error) {
+	if len(raw) >= headerSize && string(raw[:len(tag)]) == tag {
+		size, sum, rest := binary.BigEndian.Uint32(raw[4:]), binary.BigEndian.Uint32(raw[8:]), raw[headerSize:]
+		if uint64(size) <= uint64(len(rest)) && crc32.ChecksumIEEE(rest[:size]) == sum {
+			return rest[:size], nil
+		}
+	}
+	return nil, fmt.Errorf("%w: a record fails its checksum", errDamaged)
+}
+
+type record interface{ ledger.Ban | ledger.Refusal }
+
+func put[T record](bucket *bolt.Bucket, key []byte, tag string, value *T) error {
+	body, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return bucket.Put(key, frame(tag, body))
+}
+
+func decode[T record](tag string, raw []byte) (*T, error) {
+	body, err := unframe(tag, raw)
+	if err != nil {
+		return nil, err
+	}
+	value := new(T)
+	if err := json.Unmarshal(body, value); err != nil {
+		return nil, fmt.Errorf("%w: %w", errDamaged, err)
+	}
+	return value, nil
+}
+
+func prepare(tx *bolt.Tx) error {
+	for _, name := range append([][]byte{metaBucket}, dataBuckets...) {
+		if _, err := tx.CreateBucketIfNotExists(name); err != nil {
+			return err
+		}
+	}
+	return tx.Bucket(metaBucket).Put(versionKey, []byte(strconv.Itoa(version)))
+}
+
+func checkVersion(tx *bolt.Tx) error {
+	meta := tx.Bucket(metaBucket)
+	if meta == nil {
+		return fmt.Errorf("it is some other program's database, and is left untouched")
+	}
+	found, err := strconv.Atoi(string(meta.Get(versionKey)))
+	if err != nil {
+		return fmt.Errorf("%w: its version cannot be read", errDamaged)
+	}
+	if found > version {
+		return fmt.Errorf("it has format %d, from a newer gatekeeper, and is left untouched; this one reads format %d. "+
+			"Upgrade, or give `store file` another path", found, version)
+	}
+	for _, name := range dataBuckets {
+		if tx.Bucket(name) == nil {
+			return fmt.Errorf("%w: it lacks its %s", errDamaged, name)
+		}
+	}
+	return nil
+}
+
+// read checks every record, and returns those that are still of use.
+func read(tx *bolt.Tx, now time.Time) (*ledger.Changes, error) {
+	if first, _ := tx.Cursor().First(); first == nil {
+		// The process that made the file died before its first write.
+		return &ledger.Changes{Resend: true}, nil
+	}
+	if err := checkVersion(tx); err != nil {
+		return nil, err
+	}
+	in := new(ledger.Changes)
+	readRefusal := func(_, raw []byte) error {
+		refusal, err := decode[ledger.Refusal](refusalTag, raw)
+		in.Refusals = append(in.Refusals, refusal)
+		return err
+	}
+	readers := map[string]func(key, raw []byte) error{
+		string(plainBucket):    readRefusal,
+		string(doubtfulBucket): readRefusal,
+		string(bansBucket): func(_, raw []byte) error {
+			ban, err := decode[ledger.Ban](banTag, raw)
+			if err == nil && !ban.Expired(now) {
+				in.Bans = append(in.Bans, ban)
+			}
+			return err
+		},
+		string(marksBucket): func(key, raw []byte) error {
+			mark, err := decodeMark(key, raw)
+			if mark.Until > now.Unix() {
+				in.Marks = append(in.Marks, mark)
+			}
+			return err
+		},
+		string(notesBucket): func(key, raw []byte) error {
+			_, err := decodeNote(key, raw)
+			return err
+		},
+	}
+	for _, name := range dataBuckets {
+		if err := tx.Bucket(name).ForEach(readers[string(name)]); err != nil {
+			return nil, err
+		}
+	}
+	return in, nil
+}
+
+func markKey(mark ledger.Mark) []byte {
+	key := append(make([]byte, 0, markKeySize), byte(mark.Fact))
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(key, uint64(mark.Key.Scope)), mark.Key.Who)
+}
+
+func decodeMark(key, raw []byte) (ledger.Mark, error) {
+	if len(key) != markKeySize || len(raw) != 8 {
+		return ledger.Mark{}, fmt.Errorf("%w: a mark has the wrong size", errDamaged)
+	}
+	return ledger.Mark{
+		Fact:  ledger.Fact(key[0]),
+		Key:   ledger.Key{Scope: ledger.Scope(binary.BigEndian.Uint64(key[1:])), Who: binary.BigEndian.Uint64(key[9:])},
+		Until: int64(binary.BigEndian.Uint64(raw)),
+	}, nil
+}
+
+func writeNote(tx *bolt.Tx, note ledger.Note) error {
+	body := append(binary.BigEndian.AppendUint64(nil, uint64(note.Expires.Unix())), note.Value...)
+	return tx.Bucket(notesBucket).Put([]byte(note.Name), frame(noteTag, body))
+}
+
+// decodeNote's Value is valid only within the transaction.
+func decodeNote(key, raw []byte) (ledger.Note, error) {
+	body, err := unframe(noteTag, raw)
+	if err != nil || len(body) < 8 {
+		return ledger.Note{}, fmt.Errorf("%w: note %q cannot be read", errDamaged, key)
+	}
+	return ledger.Note{Name: string(key), Expires: time.Unix(int64(binary.BigEndian.Uint64(body)), 0), Value: body[8:]}, nil
+}
+
+func readNotes(tx *bolt.Tx, prefix string, now time.Time) (notes []ledger.Note, _ error) {
+	cursor := tx.Bucket(notesBucket).Cursor()
+	for key, raw := cursor.Seek([]byte(prefix)); key != nil && bytes.HasPrefix(key, []byte(prefix)); key, raw = cursor.Next() {
+		note, err := decodeNote(key, raw)
+		if err != nil {
+			return nil, err
+		}
+		if note.Expires.After(now) {
+			note.Value = bytes.Clone(note.Value)
+			notes = append(notes, note)
+		}
+	}
+	return notes, nil
+}

@@ -1,0 +1,86 @@
+package ledger
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"net/netip"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// Key says whose state an entry is, and where it holds. Keys are stored and
+// shared between servers, so how they are derived is part of the stored format.
+type Key struct {
+	Scope Scope  `json:"scope"`
+	Who   uint64 `json:"who"`
+}
+
+// Scope stands for a site.
+type Scope uint64
+
+// ScopeOf returns a site's scope. The empty name stands for all sites.
+func ScopeOf(site string) Scope { return Scope(xxhash.Sum64String(site)) }
+
+// With derives a scope for state that must be kept apart within a site.
+func (s Scope) With(salt uint64) Scope {
+	const golden = 0x9e3779b97f4a7c15
+	mixed := (uint64(s) ^ salt) * golden
+	return Scope((mixed ^ mixed>>32) + 1)
+}
+
+// Address is the key of an IPv4 address, or of an IPv6 address's /64. The two
+// cannot collide, since ::/32 holds no public address.
+func (s Scope) Address(addr netip.Addr) Key {
+	bytes := addr.As16()
+	if addr.Is4() {
+		return Key{s, uint64(binary.BigEndian.Uint32(bytes[12:]))}
+	}
+	return Key{s, binary.BigEndian.Uint64(bytes[:8])}
+}
+
+// Name is the key of a bot's name, in any letter case.
+func (s Scope) Name(name string) Key {
+	var lower [64]byte
+	n := copy(lower[:], name)
+	for i, c := range lower[:n] {
+		if 'A' <= c && c <= 'Z' {
+			lower[i] = c + 'a' - 'A'
+		}
+	}
+	return Key{s.With('n'), xxhash.Sum64(lower[:n])}
+}
+
+// Number is the key of something that has its own identifier, such as a pass.
+func (s Scope) Number(id uint64) Key { return Key{s.With('#'), id} }
+
+// ClaimKey is the key of a text that grants something, where a client that
+// could find a collision would gain by it.
+func ClaimKey(claim string) Key {
+	sum := sha256.Sum256([]byte(claim))
+	return Key{Scope(binary.BigEndian.Uint64(sum[:8])), binary.BigEndian.Uint64(sum[8:16])}
+}
+
+// ClientPrefix is the range that counts as one client: an IPv4 address, or an IPv6 /64.
+func ClientPrefix(addr netip.Addr) netip.Prefix {
+	return netip.PrefixFrom(addr, min(addr.BitLen(), 64)).Masked()
+}
+
+// Anonymous truncates a range to a /24, or to a /48 for IPv6.
+func Anonymous(prefix netip.Prefix) netip.Prefix {
+	bits := 48
+	if prefix.Addr().Is4() {
+		bits = 24
+	}
+	return netip.PrefixFrom(prefix.Addr(), min(bits, prefix.Bits())).Masked()
+}
+
+// Show writes a range as an owner would: a single address has no length.
+func Show(prefix netip.Prefix) string {
+	switch {
+	case !prefix.IsValid():
+		return ""
+	case prefix.IsSingleIP():
+		return prefix.Addr().String()
+	}
+	return prefix.String()
+}

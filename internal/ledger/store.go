@@ -1,0 +1,112 @@
+package ledger
+
+import (
+	"context"
+	"time"
+)
+
+// Store keeps a ledger's state beyond the process. It connects or opens on first
+// use, and again after a failure. Exchange and Close are called by one goroutine;
+// the other methods may be called at the same time.
+type Store interface {
+	// Exchange saves out, and returns what the ledger has not been told yet: all
+	// that is stored on the first call, and other servers' changes after that.
+	// After an error the same out is offered again, so a store can tell a retry by
+	// the pointer, and must not add its counts twice. Changes that are returned
+	// together with an error still count. The result may be nil.
+	Exchange(ctx context.Context, out *Changes) (in *Changes, err error)
+
+	// Notes returns the unexpired notes whose names begin with prefix.
+	Notes(ctx context.Context, prefix string) ([]Note, error)
+
+	// Claim reports whether this is the first claim of name, by any server, within ttl.
+	Claim(ctx context.Context, name string, ttl time.Duration) (bool, error)
+
+	// Shared reports whether other servers use the store. Only then is it sent
+	// counts and charges, and asked for news when there is nothing to save.
+	Shared() bool
+
+	Close() error
+}
+
+// Changes is a batch of changes to a ledger.
+type Changes struct {
+	Bans     []*Ban     `json:"bans,omitempty"`     // each replaces the stored one only if it Supersedes it
+	Dropped  []*Ban     `json:"-"`                  // ended bans to forget, unless the stored one is later
+	Marks    []Mark     `json:"marks,omitempty"`    // the later Until wins
+	Counts   []Count    `json:"counts,omitempty"`   // these add up
+	Charges  []Charge   `json:"charges,omitempty"`  // these add up
+	Refusals []*Refusal `json:"refusals,omitempty"` // a store keeps the latest MaxRefusals of each class
+	Notes    []Note     `json:"-"`                  // sent to a store, and read back with Notes
+
+	// Resend, from a store, says that it is new or may have lost data. The ledger
+	// then sends all its bans, marks and refusals.
+	Resend bool `json:"-"`
+}
+
+// Empty reports whether there is nothing to save.
+func (c *Changes) Empty() bool {
+	return len(c.Bans)+len(c.Dropped)+len(c.Marks)+len(c.Counts)+len(c.Charges)+len(c.Refusals)+len(c.Notes) == 0
+}
+
+// Mark says that a fact holds until a time.
+type Mark struct {
+	Fact  Fact  `json:"fact"`
+	Key   Key   `json:"key"`
+	Until int64 `json:"until"` // Unix seconds; zero removes the mark
+}
+
+// Count adds N events to one tenth of a counter's window.
+type Count struct {
+	Counter Counter `json:"counter"`
+	Key     Key     `json:"key"`
+	Slot    int64   `json:"slot"`
+	N       int     `json:"n"`
+}
+
+// Charge adds to a pace debt.
+type Charge struct {
+	Key  Key           `json:"key"`
+	At   int64         `json:"at"` // Unix nanoseconds
+	Cost time.Duration `json:"cost"`
+}
+
+// Note is a document that another package keeps in the store, in a format that
+// it versions itself. Its name is a folder, a slash and anything else.
+type Note struct {
+	Name    string
+	Value   []byte
+	Expires time.Time
+}
+
+// apply takes in a store's changes. Kinds that a later version added are passed over.
+func (l *Ledger) apply(in *Changes) {
+	l.mergeBans(in.Bans)
+	for _, mark := range in.Marks {
+		if mark.Fact < factKinds {
+			l.mark(mark)
+		}
+	}
+	for _, count := range in.Counts {
+		if count.Counter < counterKinds && count.N > 0 {
+			l.tables.Load().counts[count.Counter].Update(count.Key, func(w *window) { w.add(count.Slot, min(count.N, MaxCount)) })
+		}
+	}
+	for _, charge := range in.Charges {
+		l.charge(charge)
+	}
+	for _, refusal := range in.Refusals {
+		l.refusals.add(refusal)
+	}
+}
+
+// everything lists what a store that has nothing must be sent.
+func (l *Ledger) everything() *Changes {
+	all := &Changes{Bans: l.allBans(), Refusals: l.Refusals(func(*Refusal) bool { return true })}
+	for fact, table := range l.tables.Load().marks {
+		for key, until := range table.All() {
+			all.Marks = append(all.Marks, Mark{Fact: Fact(fact), Key: key, Until: until})
+		}
+	}
+	return all
+}
