@@ -18,18 +18,18 @@ const (
 	roleNative                      // a system's HTTP stack, which apps use
 	roleCompatible                  // the word that comes before a client's real name
 	roleLikeness                    // the next name is someone else's
-	roleBuild                       // the last word of a model name
+	roleLikeGecko                   // ends the engine's comment, unless a bot has put its name there
 )
 
 // vocabulary lists words by role, with commas between them.
 var vocabulary = map[role]string{
 	roleMozilla:    `Mozilla`,
 	roleCompatible: `compatible`,
-	roleBuild:      `Build`,
+	roleLikeGecko:  `like Gecko`,
 	roleLikeness: `like, not, unlike, similar to, based on, same as, such as, inspired by, compatible with,
 		emulating, imitating, simulating, mimicking, fake, formerly`,
 	roleNative: `CFNetwork, Dalvik, Darwin, Cronet, Alamofire`,
-	roleEngine: `AppleWebKit, WebKit, KHTML, Gecko, like Gecko, Trident, Presto, Goanna, Blink, Servo, LibWeb,
+	roleEngine: `AppleWebKit, WebKit, KHTML, Gecko, Trident, Presto, Goanna, Blink, Servo, LibWeb,
 		MIDP, CLDC, WAP, MMP, UP.Link`,
 	rolePlatform: `Windows, Windows NT, NT, Win, Win16, Win32, Win64, Win95, Win98, WinNT, WOW64, x64, x86, x86_64,
 		amd64, i386, i586, i686, arm, arm64, arm_64, aarch64, armv7l, armv8l, PPC, Intel, Macintosh, Mac, macOS,
@@ -37,7 +37,7 @@ var vocabulary = map[role]string{
 		Kubuntu, Debian, Fedora, CentOS, SUSE, openSUSE, Gentoo, Arch, Mint, Red Hat, Raspbian, FreeBSD, OpenBSD,
 		NetBSD, SunOS, Haiku, BeOS, AmigaOS, CrOS, Fuchsia, CPU, U, I, N, K, rv, en, en-US, en-GB, Version, Mobile,
 		Tablet, Tablet PC, Touch, Desktop, PC, NET, NET CLR, CLR, NET4.0C, NET4.0E, SV1, SLCC1, SLCC2, InfoPath,
-		Media Center PC, Profile, Configuration, Release, UNTRUSTED, Language, Locale, Scale, Device, App, Web,
+		Media Center PC, Build, Profile, Configuration, Release, UNTRUSTED, Language, Locale, Scale, Device, App, Web,
 		User-Agent, UserAgent, libwww, libwww-FM, SSL-MM, OpenSSL, GNUTLS, SpiderMonkey, gzip, gfe, via, for, the, and`,
 	roleBrowser: `Chrome, Chromium, CriOS, Safari, MobileSafari, Firefox, FxiOS, Focus, Klar, Edge, Edg, EdgA, EdgiOS,
 		MSIE, IE, IEMobile, Internet Explorer, Opera, Opera Mini, Opera Mobi, OPR, OPT, OPX, OPiOS, Vivaldi, Brave, Whale,
@@ -46,7 +46,7 @@ var vocabulary = map[role]string{
 		Otter, Luakit, Nyxt, Ladybird, Orion, iCab, OmniWeb, Lynx, Links, ELinks, w3m, Emacs-w3m, URL/Emacs, Dillo,
 		NetSurf, edbrowse, Chawan, Browsh, retawq, Mothra, Offpunk, NetPositive, WebPositive, IBrowse, Amiga-AWeb,
 		AmigaVoyager, NCSA_Mosaic, NCSA Mosaic, NetFront, Obigo, Teleca, Openwave, Polaris, Dolfin, Jasmine, Blazer,
-		Browser, SamsungBrowser, YaBrowser, UCBrowser, MiuiBrowser, HuaweiBrowser, QQBrowser, MQQBrowser`,
+		Cyberdog, Charon, Browser, SamsungBrowser, YaBrowser, UCBrowser, MiuiBrowser, HuaweiBrowser, QQBrowser, MQQBrowser`,
 	roleDevice: `Android, Adr, iPhone, iPad, iPod, iOS, iPadOS, watchOS, tvOS, visionOS, HarmonyOS, OpenHarmony, KaiOS,
 		Windows Phone, Windows CE, Windows Mobile, BlackBerry, BB10, PlayBook, Symbian, SymbianOS, SymbOS, Series40,
 		Series60, S60, J2ME, BREW, Bada, MeeGo, Sailfish, Tizen, webOS, Web0S, hpwOS, NetCast, SmartTV, SMART-TV,

@@ -1,0 +1,129 @@
+package agent
+
+import "strings"
+
+// hint is what an unknown word gives away about the software that sent it.
+type hint uint8
+
+const (
+	hintBot        hint = 1 << iota // many helpers say bot too
+	hintCrawl                       // crawler, spider, scraper
+	hintAutomation                  // work that no person's browser is named after
+	hintFeed
+	hintMonitor
+	hintWebhook
+	hintPreview
+
+	hintsOfBots    = hintBot | hintCrawl
+	hintsOfHelpers = hintFeed | hintMonitor | hintWebhook | hintPreview
+)
+
+// stems lists parts of words, in lower case, by what they hint at. Those under 0 hint
+// at nothing: each hides a shorter stem inside it, as the phone maker Cubot does.
+var stems = map[hint]string{
+	0:         `cubot abbot talbot feedback scrapbook embedded scandi latest fastest contest healthy`,
+	hintBot:   `bot`,
+	hintCrawl: `crawl spider scrape scraping scrapper`,
+	hintAutomation: `scan check fetch probe audit validat verif inspect analy archiv index harvest extract parser
+		headless screenshot snapshot thumb render optimiz agent seo test httpclient http-client http_client
+		security research survey sitemap lighthouse pagespeed transcod google- resolver`,
+	hintFeed:    `feed rss subscriber podcast podcatch calendar caldav newsreader`,
+	hintMonitor: `uptime health monitor pinger synthetic heartbeat statuscheck watchdog`,
+	hintWebhook: `webhook web-hook hookshot callback pingback webmention websub`,
+	hintPreview: `preview unfurl embed opengraph expander imageproxy image-proxy imgproxy mailproxy activitypub`,
+}
+
+type stem struct {
+	text string
+	hint hint
+}
+
+// stemIndex finds the few stems that a pair of letters can open.
+type stemIndex struct {
+	byPair [1 << 10]uint8 // a position in groups; 0 is the empty group
+	groups [][]stem
+}
+
+func pairOf(a, b byte) int { return int(a&31)<<5 | int(b&31) }
+
+var stemsByPair = func() *stemIndex {
+	index := &stemIndex{groups: make([][]stem, 1)}
+	for h, texts := range stems {
+		for text := range strings.FieldsSeq(texts) {
+			group := &index.byPair[pairOf(text[0], text[1])]
+			if *group == 0 {
+				*group = uint8(len(index.groups))
+				index.groups = append(index.groups, nil)
+			}
+			index.groups[*group] = append(index.groups[*group], stem{text, h})
+		}
+	}
+	return index
+}()
+
+func hintsIn(word string) hint {
+	var found hint
+	for i := 0; i+2 < len(word); i++ {
+		for _, s := range stemsByPair.groups[stemsByPair.byPair[pairOf(word[i], word[i+1])]] {
+			if !hasPrefixFold(word[i:], s.text) {
+				continue
+			}
+			if s.hint == 0 {
+				i += len(s.text) - 1
+				break
+			}
+			if s.fits(word, i) {
+				found |= s.hint
+			}
+		}
+	}
+	return found
+}
+
+func (s stem) fits(word string, i int) bool {
+	switch s.text {
+	case "bot":
+		return endsBot(word, i+len(s.text))
+	case "subscriber":
+		// A reader counts its subscribers in a word apart.
+		return i == 0
+	}
+	return true
+}
+
+// endsBot tells the "bot" of C4BOT, Robots and BotMaker from that of Botanist and BOTTLE.
+func endsBot(word string, end int) bool {
+	if lower(at(word, end)) == 's' {
+		end++
+	}
+	next := at(word, end)
+	return !isLower(next) && (!isUpper(next) || isLower(word[end-1]))
+}
+
+// purpose returns the purpose that the hints point to. Calling oneself a crawler outweighs the rest.
+func (h hint) purpose() Purpose {
+	switch {
+	case h&hintCrawl != 0:
+		return Other
+	case h&hintWebhook != 0:
+		return Webhook
+	case h&hintFeed != 0:
+		return Feed
+	case h&hintMonitor != 0:
+		return Monitor
+	case h&hintPreview != 0:
+		return Preview
+	}
+	return Other
+}
+
+// hint returns what a client gives away by likening itself to a bot with this purpose.
+func (p Purpose) hint() hint {
+	switch p {
+	case Feed:
+		return hintFeed
+	case Preview:
+		return hintPreview
+	}
+	return 0
+}
