@@ -113,16 +113,8 @@ func (c *Crawler) gather(addr netip.Addr, now time.Time, steps *trace) (e eviden
 			return e
 		}
 	}
-	// All copies at hand come first, so that a hit in one refreshes no other early.
 	for _, list := range c.lists {
-		if listed(list, addr, now) {
-			e.lists = passed
-			steps.list(list, addr, passed, true)
-			return e
-		}
-	}
-	for _, list := range c.lists {
-		v, download := recheckList(list, addr, now)
+		v, download := pollList(list, addr, now)
 		steps.list(list, addr, v, c.methods.ListsComplete)
 		if v == passed {
 			e.lists = passed

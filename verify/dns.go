@@ -204,6 +204,12 @@ func (d *dnsChecker) cached(key claim, now time.Time) (verdict, bool) {
 	return other.verdict, ok && now.Unix() < other.until
 }
 
+func (d *dnsChecker) underWay(key claim) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.inFlight[key] != nil
+}
+
 // start joins or begins a look-up, or sheds it. The caller holds d.mu.
 func (d *dnsChecker) start(lane lane, z *zone, addr netip.Addr, now time.Time) pending {
 	key := z.claim(addr)

@@ -106,8 +106,8 @@ func (v *Verifier) LoadEdges(ctx context.Context, now time.Time, wait bool) {
 	for {
 		var first pending
 		for _, list := range v.edges.lists {
-			if state := list.poll(now); state.value == nil {
-				first = cmp.Or(first, state.worthWaiting())
+			if state := list.poll(now); state.value == nil && state.err == nil {
+				first = cmp.Or(first, state.attempt.live())
 			}
 		}
 		if !wait || !budget.wait(ctx, first, nil) {

@@ -75,8 +75,10 @@ func (t *trace) dns(c *Crawler, addr netip.Addr, v verdict, lookUp pending) {
 		finding = fmt.Sprintf("%s was confirmed within the last 7 days", addr)
 	case v == denied:
 		finding = fmt.Sprintf("%s had no confirmed name there when it was last looked up", addr)
-	default:
+	case c.v.dns.underWay(c.zone.claim(addr)):
 		finding = "the look-up failed: " + noAnswerInTime
+	default:
+		finding = "the look-up failed a moment ago, or too many others are under way"
 	}
 	t.add("reverse DNS under "+c.zone.label, finding+caveat(v, c.dnsComplete(addr)))
 }

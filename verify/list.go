@@ -51,24 +51,20 @@ func (v *Verifier) listAt(list List) *remoteList {
 	return v.lists[list]
 }
 
-// listed reports whether the copy at hand, of whatever age, holds addr.
-func listed(list *remoteList, addr netip.Addr, now time.Time) bool {
-	if table := list.state.Load().value; table == nil || !table.Contains(addr) {
-		return false
-	}
-	list.poll(now)
-	return true
-}
-
-// recheckList judges an address that the copy at hand lacked. The address may be
-// new, so that is a reason to download the list again, and to wait for it.
-func recheckList(list *remoteList, addr netip.Addr, now time.Time) (verdict, pending) {
-	switch state := list.pollAfterMiss(now); {
-	case state.value != nil && state.value.Contains(addr):
+// pollList judges an address by one list. A copy of any age verifies. An address
+// that it lacks may be new, so that is a reason to download the list again, and
+// to wait for it.
+func pollList(list *remoteList, addr netip.Addr, now time.Time) (verdict, pending) {
+	table := list.poll(now).value
+	if table != nil && table.Contains(addr) {
 		return passed, nil
-	case state.value != nil && now.Sub(state.fetched) < listFreshness:
-		return denied, state.worthWaiting()
+	}
+	switch state, download := list.pollAfterMiss(now); {
+	case state.value != table && state.value.Contains(addr):
+		return passed, nil
+	case state.age(now) < listFreshness:
+		return denied, download
 	default:
-		return failed, state.worthWaiting()
+		return failed, download
 	}
 }

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"context"
+	"math"
 	"math/rand/v2"
 	"net/url"
 	"sync"
@@ -52,12 +53,13 @@ type remoteState[T any] struct {
 	err     error // why the last attempt failed
 }
 
-// worthWaiting returns the attempt under way, unless it retries one that failed.
-func (s *remoteState[T]) worthWaiting() pending {
-	if s.attempt == nil || s.err != nil {
-		return nil
+// age is in whole seconds of the wall clock, which is cheaper than Time.Sub, and
+// goes on while the machine sleeps.
+func (s *remoteState[T]) age(now time.Time) time.Duration {
+	if s.value == nil {
+		return math.MaxInt64
 	}
-	return s.attempt.live()
+	return time.Duration(now.Unix()-s.fetched.Unix()) * time.Second
 }
 
 func newRemote[T any](v *Verifier, format *format[T], url, filter string, custom bool) *remote[T] {
@@ -75,14 +77,26 @@ func (r *remote[T]) poll(now time.Time) *remoteState[T] {
 	return r.renew(state, now)
 }
 
-// pollAfterMiss is poll with a lower tolerance for age. However many misses
-// clients cause, they add at most one download for each missAge.
-func (r *remote[T]) pollAfterMiss(now time.Time) *remoteState[T] {
-	state := r.state.Load()
-	if now.Before(state.due) && (state.err != nil || now.Sub(state.fetched) < r.format.missAge) {
-		return state
+// pollAfterMiss is poll with a lower tolerance for age: however many misses
+// clients cause, they add at most one download for each missAge. It also returns
+// the attempt under way, unless that only retries one that failed.
+func (r *remote[T]) pollAfterMiss(now time.Time) (*remoteState[T], pending) {
+	for {
+		state := r.poll(now)
+		if state.err != nil {
+			return state, nil
+		}
+		if state.age(now) >= r.format.missAge {
+			state = r.renew(state, now)
+		}
+		if state.attempt == nil {
+			return state, nil
+		}
+		// An attempt that has just ended has left a newer state to judge by.
+		if attempt := state.attempt.live(); attempt != nil || r.state.Load() == state {
+			return state, attempt
+		}
 	}
-	return r.renew(state, now)
 }
 
 func (r *remote[T]) renew(seen *remoteState[T], now time.Time) *remoteState[T] {

@@ -86,8 +86,8 @@ func (s *signer) key(ctx context.Context, budget *budget, id string, now time.Ti
 				return key, true
 			}
 		}
-		latest := s.keys.pollAfterMiss(now)
-		if latest.value == state.value && !budget.wait(ctx, latest.worthWaiting(), nil) {
+		latest, download := s.keys.pollAfterMiss(now)
+		if latest.value == state.value && !budget.wait(ctx, download, nil) {
 			return botauth.Key{}, false
 		}
 	}
