@@ -79,8 +79,8 @@ func spanned(key Key, span time.Duration) Key { return Key{key.Scope.With(uint64
 
 func (l *Ledger) window(c Counter, key Key, span time.Duration, now time.Time) window {
 	w, ok := l.tables.Load().counts[c].Get(spanned(key, span))
-	if ok {
-		w.advance(slotOf(now, span))
+	if !ok || w.advance(slotOf(now, span)) >= slots {
+		return window{}
 	}
 	return w
 }

@@ -1,0 +1,62 @@
+package gatekeeper
+
+import (
+	"time"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/pass"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
+	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
+)
+
+func (t *trial) inDisguise() bool {
+	return t.Kind == agent.Person && t.SendsFetchMetadata && t.HTTPS && !t.Partial && !t.Has(visit.FetchMode) &&
+		t.policy.Action(reason.Disguised) != reason.Off && t.Site.GetsFetchMetadata(t.Proxied, t.Time) &&
+		!t.WebSocket() && !t.url.ForMachines()
+}
+
+// minSwarmHold is the least time that the defence outlasts a swarm.
+const minSwarmHold = 5 * time.Minute
+
+// swarm comes on past the limit, and stays on until the requests have been under
+// half of it for five spans. The gap between the two keeps it from flapping.
+func (t *trial) swarm() answer {
+	limit := t.policy.Swarm
+	if limit.Count == 0 && !t.policy.SwarmAlways || t.Kind == agent.Crawler || t.Proof == verify.Verified {
+		return no
+	}
+	closed, found := t.closedToAll()
+	if !closed || t.url.ForMachines() || t.Kind == agent.Helper && t.ownGroup(t.file) != nil {
+		return no
+	}
+	t.finding = found
+	if t.policy.SwarmAlways {
+		return yes
+	}
+	count := t.ledger.Add(ledger.Swarming, t.Site.Scope.Number(0), limit.Span, t.Time, 1)
+	on := count > limit.Count || t.ledger.InSwarm(t.Site.Name, t.Time)
+	if on && count > limit.Count/2 {
+		t.SwarmBegan = t.ledger.HoldSwarm(t.Site.Name, t.Time.Add(max(5*limit.Span, minSwarmHold)))
+	}
+	return when(on)
+}
+
+func (t *trial) passKey() ledger.Key { return t.Site.Scope.Number(uint64(t.Pass)) }
+
+// passHolds reports whether the visit has a pass that is not void.
+func (t *trial) passHolds() bool {
+	if t.Pass == 0 || t.Kind != agent.Person || t.ledger.Marked(ledger.VoidPass, t.passKey(), t.Time) {
+		return false
+	}
+	heavy := t.policy.Heavy
+	if t.policy.Action(reason.Heavy) != reason.Off && t.ledger.Count(ledger.Pages, t.passKey(), heavy.Span, t.Time) >= heavy.Count {
+		t.voidPass()
+		return false
+	}
+	t.Passed = true
+	return true
+}
+
+func (t *trial) voidPass() { t.ledger.Mark(ledger.VoidPass, t.passKey(), t.Time.Add(pass.Life)) }

@@ -1,0 +1,145 @@
+// Package gatekeeper is the decision: a request's facts in, a verdict out.
+//
+// The live handler and the check and replay commands all run this code. Start
+// with the table in table.go. The package is built from this module's internal
+// types, so other programs use it through the Caddy module.
+package gatekeeper
+
+import (
+	"context"
+	"hash/maphash"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
+	"github.com/caddygatekeeper/caddy-gatekeeper/rules"
+	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
+)
+
+// Gate judges requests by one policy. It is safe for concurrent use.
+type Gate struct {
+	policy   *policy.Policy
+	verifier *verify.Verifier
+	ledger   *ledger.Ledger
+	idSeed   maphash.Seed
+}
+
+// New returns a gate that remembers conduct in memory.
+func New(p *policy.Policy, verifier *verify.Verifier, memory *ledger.Ledger) *Gate {
+	return &Gate{policy: p, verifier: verifier, ledger: memory, idSeed: maphash.MakeSeed()}
+}
+
+// Decide fills in the verdict of a visit whose client has been identified.
+// For a person or a cached crawler it does not allocate.
+func (g *Gate) Decide(ctx context.Context, v *visit.Visit) {
+	v.Verdict = visit.Verdict{}
+	t := trial{Gate: g, Visit: v, ctx: ctx}
+	t.prepare()
+	switch {
+	case t.url.Open():
+		v.Open = true
+		t.noteRead()
+	case v.Owner == visit.Allowed:
+	default:
+		t.weighCircumstances()
+		t.runTable()
+		t.conclude()
+	}
+}
+
+// trial is one decision in the making. It stays on the stack.
+type trial struct {
+	*Gate
+	*visit.Visit
+	ctx context.Context
+
+	url  visit.URL
+	file *rules.File
+
+	fetch     bool // GET or HEAD
+	crawl     bool // rows 7 to 15 apply
+	hasPass   bool
+	disguised bool
+
+	// Set by the row that was checked last.
+	finding finding
+}
+
+// finding is what a row found beyond the fact that it applies.
+type finding struct {
+	rule   rules.Rule
+	honest bool // a mistake that earns no strike
+}
+
+func (t *trial) prepare() {
+	t.url = visit.ParseURL(t.Target)
+	t.file = t.Site.Robots().File
+	t.fetch = t.Method == "GET" || t.Method == "HEAD"
+	if t.Kind == agent.Person && t.HTTPS && t.Has(visit.FetchMode) {
+		t.Site.SawFetchMetadata(t.Proxied, t.Time)
+	}
+}
+
+// weighCircumstances settles the facts that several rows depend on.
+func (t *trial) weighCircumstances() {
+	t.hasPass = t.passHolds()
+	t.disguised = t.inDisguise()
+	excused := t.Has(visit.Authorization)
+	if t.onBudget(excused) {
+		if t.ledger.Marked(ledger.Demoted, t.addressKey(), t.Time) {
+			excused = false
+			if t.Kind == agent.Helper {
+				t.Kind = agent.Crawler
+			}
+		} else {
+			t.Owes.Budget = true
+		}
+	}
+	t.crawl = t.fetch && !excused || t.Kind == agent.Crawler && t.Known()
+}
+
+// runTable stops at the first row that blocks. Under observe it stops there too,
+// so that the record shows what blocking would have done.
+func (t *trial) runTable() {
+	for why := reason.Denied; int(why) < reason.Count; why++ {
+		action := t.policy.Action(why)
+		if action == reason.Off || t.excusedFrom(why) {
+			continue
+		}
+		t.Checked = t.Checked.With(why)
+		t.finding = finding{}
+		answer := t.check(why)
+		if answer == no {
+			continue
+		}
+		t.Reasons = t.Reasons.With(why)
+		blocks := action == reason.Block && answer == yes
+		if blocks || t.Reason == reason.None {
+			t.Reason, t.Rule, t.Outcome = why, t.finding.rule, reason.Flagged
+		}
+		if blocks {
+			t.Blocked = true
+			return
+		}
+	}
+}
+
+func (t *trial) conclude() {
+	if !t.Blocked {
+		t.RetryAfter = 0
+		t.Owes.Page = t.policy.Action(reason.Heavy) != reason.Off && !t.Reasons.Has(reason.Heavy) && t.Proof != verify.Verified
+		return
+	}
+	t.Owes = visit.Dues{}
+	if !t.policy.Observe {
+		t.Outcome = reason.Refused
+	}
+	byHand := t.Reason == reason.Banned && t.Ban.Origin == ledger.Manual
+	t.MayContinue = t.Kind == agent.Person && t.Reason != reason.Denied && !byHand
+	t.punish()
+	t.record()
+}
+
+func (t *trial) addressKey() ledger.Key { return t.Site.Scope.Address(t.Address) }

@@ -1,0 +1,60 @@
+package gatekeeper
+
+import (
+	"time"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
+	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
+)
+
+// demotion is how long a client that spent its page budget is judged as a crawler.
+const demotion = time.Hour
+
+// Served counts the response to a visit that Decide let through. Only the
+// response shows whether the client was given a page.
+func (g *Gate) Served(v *visit.Visit) {
+	if v.Owes == (visit.Dues{}) || !v.GotPage() {
+		return
+	}
+	t := trial{Gate: g, Visit: v}
+	if v.Owes.Pace > 0 {
+		t.chargePace()
+	}
+	if v.Owes.Page {
+		t.countPage()
+	}
+	if v.Owes.Budget && v.Method == "GET" && v.GotHTML() {
+		t.spendBudget()
+	}
+}
+
+func (t *trial) countPage() {
+	heavy, shareFrom := t.policy.Heavy, 1
+	if t.Kind == agent.Person {
+		// Other servers hear of a reader only once that reader is unusually busy.
+		shareFrom = heavy.Count / 10
+	}
+	switch {
+	case t.Passed:
+		t.ledger.Add(ledger.Pages, t.passKey(), heavy.Span, t.Time, shareFrom)
+	case t.Address.IsValid():
+		t.Pages = t.ledger.Add(ledger.Pages, t.addressKey(), heavy.Span, t.Time, shareFrom)
+	}
+}
+
+// onBudget reports whether the client is spared robots.txt on nothing but its own word.
+func (t *trial) onBudget(authorized bool) bool {
+	if !t.fetch || !t.Address.IsValid() || t.Proof == verify.Verified || t.hasPass {
+		return false
+	}
+	return t.Kind == agent.Helper || authorized && (t.disguised || t.Kind == agent.Crawler && !t.Known())
+}
+
+func (t *trial) spendBudget() {
+	t.url, t.file = visit.ParseURL(t.Target), t.Site.Robots().File
+	if closed, _ := t.closedToAll(); closed && t.ledger.Visit(t.addressKey(), t.Target, t.Time) {
+		t.ledger.Mark(ledger.Demoted, t.addressKey(), t.Time.Add(demotion))
+	}
+}

@@ -1,0 +1,58 @@
+package policy
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
+	"github.com/caddygatekeeper/caddy-gatekeeper/rules"
+)
+
+// CheckTrap says why path cannot be a trap.
+func CheckTrap(path string) error {
+	if !strings.HasPrefix(path, "/") || strings.ContainsAny(path, "?#") || strings.ContainsFunc(path, unicode.IsControl) {
+		return fmt.Errorf("trap %q is not a path; accepted: a path with no query, such as /trap/*", path)
+	}
+	if strings.Trim(path, "/*") == "" {
+		return fmt.Errorf("trap %q would catch the site's readers; accepted: a path that no visible link leads to, such as /trap/*", path)
+	}
+	return nil
+}
+
+// compileTraps writes the traps as robots.txt rules, so that both read a URL's escapes alike.
+func compileTraps(paths []string) (*rules.Group, error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	var file strings.Builder
+	file.WriteString("User-agent: *\n")
+	for _, path := range paths {
+		if err := CheckTrap(path); err != nil {
+			return nil, err
+		}
+		fmt.Fprintf(&file, "Disallow: %s$\n", strings.ReplaceAll(path, " ", "%20"))
+	}
+	return rules.Parse([]byte(file.String())).Group("*"), nil
+}
+
+// IsTrap reports whether a trap option covers the URL's path.
+func (p *Policy) IsTrap(u *visit.URL) bool {
+	if p.traps == nil {
+		return false
+	}
+	served, _ := u.Served()
+	path, _, _ := strings.Cut(served, "?")
+	open, _ := p.traps.Match(path)
+	return !open
+}
+
+// IgnoredTraps returns the traps that file leaves open to *, and that therefore catch nobody.
+func (p *Policy) IgnoredTraps(file *rules.File) (ignored []string) {
+	for _, path := range p.trapPaths {
+		if open, _ := file.Group("*").Match(strings.ReplaceAll(path, "*", "x")); open {
+			ignored = append(ignored, path)
+		}
+	}
+	return ignored
+}

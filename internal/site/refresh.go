@@ -1,0 +1,209 @@
+package site
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
+)
+
+const (
+	// FirstWait is the longest that requests wait for a site's first copy.
+	FirstWait = 2 * time.Second
+
+	fetchTimeout = 10 * time.Second
+	retryAfter   = 5 * time.Second
+	maxFetches   = 64
+
+	// maxStored caps the sites whose history one cache sends to the store.
+	maxStored   = 2000
+	historyLife = 30 * 24 * time.Hour
+)
+
+// Answer is what a site serves as its robots.txt.
+type Answer struct {
+	Body        []byte // empty if the site has none
+	Absence     string // why it has none, for the log
+	ReadsHidden bool   // the request did not pass through the gate
+}
+
+// Source fetches a site's robots.txt. After an error, the last good copy stays in force.
+type Source func(ctx context.Context) (Answer, error)
+
+type refreshState struct {
+	seen    atomic.Int64 // Unix seconds
+	checked atomic.Int64 // Unix nanoseconds of the latest fetch's start
+	settled atomic.Bool  // the first fetch has ended, or has had its time
+	failing atomic.Bool
+	flight  atomic.Pointer[flight]
+
+	// Guarded by the cache's mutex.
+	bytes   int
+	dropped bool
+
+	// Used only by the one fetch in flight.
+	restored, known, counted bool
+	storedAt                 time.Time
+}
+
+type flight struct {
+	done    chan struct{}
+	started time.Time // by the real clock, as timers go by that
+}
+
+// Age is the time since the site was last asked for its robots.txt.
+func (s *Site) Age(now time.Time) time.Duration {
+	return time.Duration(now.UnixNano() - s.refresh.checked.Load())
+}
+
+// Settled reports whether the wait for the first copy is over.
+func (s *Site) Settled() bool { return s.refresh.settled.Load() }
+
+// Due reports whether it is time to refresh s.
+func (c *Cache) Due(s *Site, now time.Time) bool {
+	age := s.Age(now)
+	due := age >= c.opts.Refresh || age < -time.Minute || age >= retryAfter && s.refresh.failing.Load()
+	return due && s.refresh.flight.Load() == nil
+}
+
+// Refresh fetches s's robots.txt in the background, unless that is under way or too many are.
+func (c *Cache) Refresh(s *Site, now time.Time, source Source) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ctx.Err() != nil || c.inFlight >= maxFetches || s.refresh.flight.Load() != nil {
+		return
+	}
+	f := &flight{done: make(chan struct{}), started: time.Now()}
+	s.refresh.flight.Store(f)
+	s.refresh.checked.Store(now.UnixNano())
+	c.inFlight++
+	c.fetches.Go(func() {
+		c.fetch(s, source)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.inFlight--
+		s.refresh.settled.Store(true)
+		s.refresh.flight.Store(nil)
+		close(f.done)
+	})
+}
+
+// Await waits for the fetch in flight, until limit after its start. So a site
+// that hangs delays the requests of one moment, not every request.
+func (s *Site) Await(ctx context.Context, limit time.Duration) {
+	f := s.refresh.flight.Load()
+	if f == nil {
+		return
+	}
+	timer := time.NewTimer(limit - time.Since(f.started))
+	defer timer.Stop()
+	select {
+	case <-f.done:
+	case <-ctx.Done():
+	case <-timer.C:
+		s.refresh.settled.Store(true)
+	}
+}
+
+func (c *Cache) fetch(s *Site, source Source) {
+	ctx, cancel := context.WithTimeout(c.ctx, fetchTimeout)
+	defer cancel()
+	state := &s.refresh
+	first := !state.restored
+	if first {
+		state.restored, state.known = true, c.restore(ctx, s)
+	}
+	answer, err := source(ctx)
+	if err != nil {
+		if c.ctx.Err() == nil && !state.failing.Swap(true) {
+			c.opts.Logger.Warn("robots.txt could not be read; the last good copy, if there is one, stays in force",
+				"site", s.Name, "error", err)
+		}
+		return
+	}
+	state.failing.Store(false)
+	s.readsHidden.Store(answer.ReadsHidden)
+
+	now, old := c.opts.Now(), s.Robots()
+	e, fresh := editionOf(answer.Body)
+	robots := &Robots{edition: e}
+	if state.known {
+		robots = old.Next(answer.Body, now)
+	}
+	changed := !state.known || e != old.edition
+	state.known = true
+	s.robots.Store(robots)
+
+	if changed {
+		bytes := siteBytes
+		if fresh {
+			bytes += compiledFactor * len(e.body) * (1 + len(robots.earlier))
+		}
+		c.mu.Lock()
+		c.weigh(s, bytes)
+		c.mu.Unlock()
+	}
+	if changed || first {
+		c.announce(s, answer)
+	}
+	if changed || now.Sub(state.storedAt) > Grace {
+		c.store(s, now)
+	}
+}
+
+func (c *Cache) announce(s *Site, answer Answer) {
+	const maxShown = 5
+	if answer.Absence != "" {
+		c.opts.Logger.Info("the site has no usable robots.txt, so it has no rules", "site", s.Name, "cause", answer.Absence)
+	}
+	warnings := s.Robots().File.Warnings()
+	for _, warning := range warnings[:min(len(warnings), maxShown)] {
+		c.opts.Logger.Warn("robots.txt may not do what its author meant; `caddy gatekeeper lint` lists all findings",
+			"site", s.Name, "line", warning.Line, "finding", warning.Message)
+	}
+	if c.opts.Loaded != nil {
+		c.opts.Loaded(s)
+	}
+}
+
+// noteName ends in a slash, which no host holds, so that it is the prefix of no other.
+func noteName(s *Site) string { return "robots/" + s.Name + "/" }
+
+// restore puts the stored copy in force, and reports whether there was one.
+func (c *Cache) restore(ctx context.Context, s *Site) bool {
+	// A slow store must leave time for the fetch.
+	ctx, cancel := context.WithTimeout(ctx, FirstWait/8)
+	defer cancel()
+	// The ledger logs a store's outage itself.
+	notes, _ := c.opts.Ledger.Notes(ctx, noteName(s), c.opts.Now())
+	if len(notes) == 0 {
+		return false
+	}
+	robots, err := decodeRobots(notes[0].Value)
+	if err != nil {
+		c.opts.Logger.Warn("the stored history of robots.txt cannot be read, and starts afresh", "site", s.Name, "error", err)
+		return false
+	}
+	s.robots.Store(robots)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.weigh(s, siteBytes+compiledFactor*len(robots.body))
+	return true
+}
+
+func (c *Cache) store(s *Site, now time.Time) {
+	c.mu.Lock()
+	if !s.refresh.counted && c.stored < maxStored {
+		c.stored++
+		s.refresh.counted = true
+	}
+	c.mu.Unlock()
+	if !s.refresh.counted {
+		return
+	}
+	value, err := s.Robots().encode()
+	if err == nil && c.opts.Ledger.PutNote(ledger.Note{Name: noteName(s), Value: value, Expires: now.Add(historyLife)}) {
+		s.refresh.storedAt = now
+	}
+}

@@ -1,0 +1,83 @@
+// Package site holds what the gate knows about each host: its robots.txt, the
+// versions before it, and what its browsers have been seen to send.
+package site
+
+import (
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
+)
+
+// metadataMemory is how long one browser's Sec-Fetch-Mode shows that the header
+// gets through. It runs out, since the owner may add a proxy that strips it.
+const metadataMemory = 24 * time.Hour
+
+// Site is one host. It is safe for concurrent use, and reading it takes no lock.
+type Site struct {
+	Name  string
+	Scope ledger.Scope
+
+	robots      atomic.Pointer[Robots]
+	readsHidden atomic.Bool
+	// Direct and proxied requests are told apart, so that a visit that goes round
+	// a CDN does not vouch for what comes through it.
+	metadataUntil [2]atomic.Int64
+
+	refresh refreshState
+}
+
+// New returns a site whose robots.txt is robots. Nil means no rules.
+func New(name string, robots *Robots) *Site {
+	s := &Site{Name: strings.Clone(name), Scope: ledger.ScopeOf(name)}
+	if robots == nil {
+		robots = noRules
+	}
+	s.robots.Store(robots)
+	return s
+}
+
+// Robots returns the copy in force, which is never nil.
+func (s *Site) Robots() *Robots { return s.robots.Load() }
+
+// ReadsHidden reports whether requests for /robots.txt go round the gate.
+func (s *Site) ReadsHidden() bool { return s.readsHidden.Load() }
+
+// SawFetchMetadata notes that a browser's Sec-Fetch-Mode arrived.
+func (s *Site) SawFetchMetadata(proxied bool, now time.Time) {
+	// Writing once a minute keeps the cores from fighting over this word.
+	until, held := now.Add(metadataMemory).Unix(), s.metadata(proxied)
+	if until-held.Load() > 60 {
+		held.Store(until)
+	}
+}
+
+// GetsFetchMetadata reports whether a missing Sec-Fetch-Mode is the client's own doing.
+func (s *Site) GetsFetchMetadata(proxied bool, now time.Time) bool {
+	return now.Unix() < s.metadata(proxied).Load()
+}
+
+func (s *Site) metadata(proxied bool) *atomic.Int64 {
+	if proxied {
+		return &s.metadataUntil[1]
+	}
+	return &s.metadataUntil[0]
+}
+
+// Canonical returns the site that a Host header names: lower case, with no port
+// and no final dot. The client chooses those, and must not get a new site by them.
+func Canonical(host string) string {
+	const maxName = 253
+	if colon := strings.LastIndexByte(host, ':'); colon >= 0 {
+		if bracket := strings.LastIndexByte(host, ']'); colon > bracket && (bracket >= 0 || strings.IndexByte(host, ':') == colon) {
+			host = host[:colon]
+		}
+	}
+	host = strings.TrimRight(host[:min(len(host), maxName)], ".")
+	if host == "" {
+		// The empty name stands for every site, in bans and elsewhere.
+		return "-"
+	}
+	return strings.ToLower(host)
+}

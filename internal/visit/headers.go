@@ -1,0 +1,87 @@
+package visit
+
+import (
+	"net/url"
+	"strings"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
+)
+
+// HeaderName is a header's name in Go's canonical form, which makes a look-up one map access.
+type HeaderName string
+
+// The headers that the gate reads.
+const (
+	Accept         HeaderName = "Accept"
+	Authorization  HeaderName = "Authorization"
+	CDNLoop        HeaderName = "Cdn-Loop"
+	CloudFrontID   HeaderName = "X-Amz-Cf-Id"
+	Cookie         HeaderName = "Cookie"
+	FetchDest      HeaderName = "Sec-Fetch-Dest"
+	FetchMode      HeaderName = "Sec-Fetch-Mode"
+	FetchSite      HeaderName = "Sec-Fetch-Site"
+	ForwardedFor   HeaderName = "X-Forwarded-For"
+	ForwardedProto HeaderName = "X-Forwarded-Proto"
+	From           HeaderName = "From"
+	Referer        HeaderName = "Referer"
+	SignatureAgent HeaderName = "Signature-Agent"
+	Upgrade        HeaderName = "Upgrade"
+	UserAgent      HeaderName = "User-Agent"
+)
+
+var prefetchHeaders = [...]HeaderName{"Sec-Purpose", "Purpose", "X-Purpose", "X-Moz"}
+
+// Get returns a header's first value.
+func (r *Request) Get(name HeaderName) string {
+	if values := r.Header[string(name)]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}
+
+// Has reports whether a header is there and not empty.
+func (r *Request) Has(name HeaderName) bool { return r.Get(name) != "" }
+
+// ForwardedHTTPS reports whether a trusted proxy says that the client used HTTPS.
+func (r *Request) ForwardedHTTPS() bool {
+	if !r.Proxied {
+		return false
+	}
+	first, _, _ := strings.Cut(r.Get(ForwardedProto), ",")
+	return strings.EqualFold(strings.TrimSpace(first), "https")
+}
+
+// WebSocket reports whether the request opens a WebSocket, for which browsers send no Sec-Fetch-Mode.
+func (r *Request) WebSocket() bool {
+	return r.Method == "CONNECT" || strings.EqualFold(r.Get(Upgrade), "websocket")
+}
+
+// Unasked reports whether a browser made the request on its own: a prefetch, or a part of a page.
+func (r *Request) Unasked() bool {
+	for _, name := range prefetchHeaders {
+		if r.Has(name) {
+			return true
+		}
+	}
+	if mode := r.Get(FetchMode); mode != "" {
+		dest := r.Get(FetchDest)
+		return mode != "navigate" || dest != "" && dest != "document"
+	}
+	// Over plain HTTP, and in old browsers, only these tell.
+	accept := r.Get(Accept)
+	return strings.HasPrefix(accept, "image/") || strings.HasPrefix(accept, "text/css") || r.WebSocket()
+}
+
+// SentByOthers reports whether a browser may have been led here by another site, or by a pasted link.
+func (r *Request) SentByOthers() bool {
+	if from := r.Get(FetchSite); from != "" {
+		return from == "cross-site" || from == "none"
+	}
+	referer, err := url.Parse(r.Get(Referer))
+	if err != nil || referer.Host == "" {
+		// A browser that sends no Sec-Fetch-Site, and no Referer, was handed the link.
+		// A scraper looks the same, but rarely asks for HTML by name.
+		return r.Partial || !r.HTTPS && strings.HasPrefix(r.Get(Accept), "text/html")
+	}
+	return site.Canonical(referer.Host) != r.Site.Name
+}

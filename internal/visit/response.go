@@ -1,0 +1,69 @@
+package visit
+
+import (
+	"net/http"
+	"path"
+	"strings"
+)
+
+// Response is what the client was sent.
+type Response struct {
+	Status      int   // zero if it was not watched, as for a person
+	Bytes       int64 // likewise
+	ContentType string
+}
+
+// GotPage reports whether the response is anything but an image, style, script,
+// font or media file. With no Content-Type, as on a 304, the URL's ending decides.
+func (v *Visit) GotPage() bool {
+	if v.ContentType == "" {
+		return !assetEndings[v.ending()]
+	}
+	kind, subtype := mediaType(v.ContentType)
+	switch kind {
+	case "image", "font", "audio", "video":
+		return false
+	case "text", "application":
+		return !assetSubtypes[subtype]
+	}
+	return true
+}
+
+// GotHTML reports whether the client read an HTML page, not an error or a redirect.
+func (v *Visit) GotHTML() bool {
+	if v.Status >= http.StatusMultipleChoices {
+		return false
+	}
+	if v.ContentType == "" {
+		return v.Partial && htmlEndings[v.ending()]
+	}
+	_, subtype := mediaType(v.ContentType)
+	return subtype == "html" || subtype == "xhtml+xml"
+}
+
+func mediaType(contentType string) (kind, subtype string) {
+	contentType, _, _ = strings.Cut(contentType, ";")
+	kind, subtype, _ = strings.Cut(strings.ToLower(strings.TrimSpace(contentType)), "/")
+	return kind, subtype
+}
+
+func (v *Visit) ending() string {
+	name, _, _ := strings.Cut(v.Target, "?")
+	return strings.ToLower(path.Ext(name))
+}
+
+func setOf(words string) map[string]bool {
+	set := map[string]bool{}
+	for word := range strings.FieldsSeq(words) {
+		set[word] = true
+	}
+	return set
+}
+
+var (
+	assetSubtypes = setOf(`css javascript x-javascript ecmascript wasm vtt ogg font-woff font-woff2 font-sfnt x-font-woff
+		x-font-ttf x-font-otf x-font-opentype vnd.ms-fontobject vnd.apple.mpegurl x-mpegurl dash+xml manifest+json`)
+	assetEndings = setOf(`.png .jpg .jpeg .gif .webp .avif .svg .ico .bmp .jxl .css .js .mjs .map .wasm .woff .woff2 .ttf .otf .eot
+		.mp3 .mp4 .m4a .m4s .m4v .m3u8 .mpd .ts .ogg .opus .wav .flac .webm .mov .vtt .webmanifest`)
+	htmlEndings = map[string]bool{"": true, ".html": true, ".htm": true, ".xhtml": true, ".php": true, ".aspx": true, ".jsp": true}
+)
