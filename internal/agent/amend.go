@@ -45,7 +45,13 @@ func (c *Catalog) amend(a Amendment, original *Entry) error {
 			return fmt.Errorf("token %q: %w", token, err)
 		}
 	}
-	e.addProof(a, original == nil || mayComplete(original))
+	e.addProof(a, original)
+
+	// Unless the name is a token too, a stranger could send it and get its group with no proof asked.
+	name := trimToWords(e.Name)
+	if original == nil && e.verifiable() && c.terms.get(name) == nil && usage(name) == byBotsOnly {
+		c.terms.set(name, term{entry: e})
+	}
 	return nil
 }
 
@@ -69,30 +75,30 @@ func (c *Catalog) addToken(e *Entry, token string, namesGroup bool) error {
 	return nil
 }
 
-// mayComplete reports whether the owner's methods may refute claims to a built-in name.
+// addProof adds the owner's methods, which are complete unless that could refute
+// the real bot of a built-in name.
 //
-// Someone who adds a test machine to Amazonbot does not mean "and nowhere else", so an
-// entry that could verify but not refute stays that way. Where DNS refutes already, a
-// second complete method would add only a way to refuse the real bot while DNS is down.
-func mayComplete(original *Entry) bool {
-	return !original.verifiable() || original.ListsComplete
-}
-
-// addProof copies the slices that it extends, since all catalogues share the built-in ones.
-func (e *Entry) addProof(a Amendment, complete bool) {
+// Someone who adds a test machine to Amazonbot does not mean "and nowhere else". So where
+// the built-in entry has proof of its own, the owner's only verifies. The exception is
+// addresses for a bot whose list is complete: the real bot is on that list, and with
+// downloads switched off they are what takes its place.
+//
+// The slices are copied, since all catalogues share the built-in ones.
+func (e *Entry) addProof(a Amendment, original *Entry) {
+	ownerDefines := original == nil || !original.verifiable()
 	if len(a.DNS) > 0 {
-		e.DNSComplete = e.DNSComplete || complete && len(e.DNS) == 0
+		e.DNSComplete = e.DNSComplete || ownerDefines
 		e.DNS = slices.Clone(e.DNS)
 		for _, domain := range a.DNS {
 			e.DNS = append(e.DNS, strings.ToLower(strings.Trim(domain, ".")))
 		}
 	}
 	if len(a.Addresses) > 0 {
-		e.AddressesComplete = e.AddressesComplete || complete && len(e.Addresses) == 0
+		e.AddressesComplete = ownerDefines || original.ListsComplete
 		e.Addresses = slices.Concat(e.Addresses, a.Addresses)
 	}
 	if len(a.Lists) > 0 {
-		e.ListsComplete = e.ListsComplete || complete && len(e.Lists) == 0
+		e.ListsComplete = e.ListsComplete || ownerDefines
 		e.Lists = slices.Clone(e.Lists)
 		for _, url := range a.Lists {
 			e.Lists = append(e.Lists, List{URL: url, Custom: true})

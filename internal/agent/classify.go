@@ -71,8 +71,8 @@ func (r *reading) isPerson() bool {
 	if r.mention.provesBot(r.has(roleDevice)) {
 		return false
 	}
-	// Apps on phones may add any words, and often drop the browser's own.
-	if r.has(roleDevice) && r.has(roleMozilla) && !r.has(roleBrowser) && r.contact == "" {
+	// Apps on phones may add any words, a name like Booking.com too, and often drop the browser's own.
+	if r.has(roleDevice) && r.has(roleMozilla) && !r.has(roleBrowser) && r.contact == r.domain {
 		return true
 	}
 	if r.has(roleApp) && r.firstRole == roleMozilla {

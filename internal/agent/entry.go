@@ -46,13 +46,13 @@ type Entry struct {
 
 // List is a published list of a bot's addresses.
 type List struct {
-	URL string `toml:"url"`
+	URL string
 	// Filter picks the bot's part of a JSON list that covers more than the bot.
 	// "key=hooks" takes what is under that key. Any other "field=value" takes the
 	// objects whose field has that value. Empty takes everything.
-	Filter string `toml:"filter"`
+	Filter string
 	// Custom is set if the owner gave the URL.
-	Custom bool `toml:"-"`
+	Custom bool
 }
 
 func (e *Entry) verifiable() bool {

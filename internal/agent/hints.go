@@ -26,7 +26,8 @@ var stems = map[hint]string{
 	hintCrawl: `crawl spider scrape scraping scrapper`,
 	hintAutomation: `scan check fetch probe audit validat verif inspect analy archiv index harvest extract parser
 		headless screenshot snapshot thumb render optimiz agent seo test httpclient http-client http_client
-		security research survey sitemap lighthouse pagespeed transcod google- resolver`,
+		security research survey sitemap lighthouse pagespeed transcod google- -google resolver watcher observator
+		collector grabber mapper capture insight automat benchmark diagnos detector sizer webkit2 html2 url2`,
 	hintFeed:    `feed rss subscriber podcast podcatch calendar caldav newsreader`,
 	hintMonitor: `uptime health monitor pinger synthetic heartbeat statuscheck watchdog`,
 	hintWebhook: `webhook web-hook hookshot callback pingback webmention websub`,

@@ -89,7 +89,7 @@ func (r *reading) word(start int) (next int) {
 		return r.token(claim{w, known.value}, announced)
 	}
 	r.vocabularyWord(w, known.value.role, announced)
-	return w.end
+	return wordEnd(r.ua, w.end)
 }
 
 // isNumber tells a version from a name that starts with a digit, such as 360Spider.
@@ -148,8 +148,8 @@ func (r *reading) vocabularyWord(w span, part role, announced bool) {
 		r.nameIsNext, r.modelDepth = true, 0
 	case roleLikeGecko:
 		r.nameIsNext = r.depth > 0
-	case roleBrowser:
-		if announced && r.addOnDepth == 0 {
+	case roleBrowser, roleEngine:
+		if r.addOnDepth == 0 && (announced || part == roleEngine) {
 			r.addOnDepth = r.depth
 		}
 	case roleDevice:

@@ -2,12 +2,12 @@ package agent
 
 import "strings"
 
-// stockBrowser recognises the exact forms that Chrome, Edge, Firefox and Safari ship
+// stockBrowser recognises the exact forms that the most common browsers ship
 // with, which are most of a site's traffic. They hold nothing but platform words and a
 // model name, so no catalogue or robots.txt can make them anything but a person.
 //
-// Only these forms are trusted to send Sec-Fetch-Mode. One more word may mean a fork,
-// a proxy or an app that makes the request itself.
+// Only those of Chrome, Edge, Firefox and Safari are trusted to send Sec-Fetch-Mode. One
+// more word may mean a fork, a proxy or an app that makes the request itself.
 func stockBrowser(ua string) (stock, sendsFetchMetadata bool) {
 	c := cursor(ua)
 	switch {
@@ -64,17 +64,24 @@ func (v version) atLeast(major, minor int) bool {
 func (c *cursor) version() (v version) {
 	const ceiling = 1 << 20 // against overflow
 	s, i := *c, 0
-	for part := 0; i < len(s); i++ {
-		if s[i] == '.' || s[i] == '_' {
+	for part := 0; i < len(s) && (isDigit(s[i]) || s[i] == '.' || s[i] == '_'); i++ {
+		if !isDigit(s[i]) {
 			part++
-		} else if !isDigit(s[i]) {
-			break
 		} else if part < len(v) {
 			v[part] = min(v[part]*10+int(s[i]-'0'), ceiling)
 		}
 	}
 	*c = s[i:]
 	return v
+}
+
+// product takes a name and the version after it.
+func (c *cursor) product(name string) bool {
+	found := c.take(name)
+	if found {
+		c.version()
+	}
+	return found
 }
 
 func (c *cursor) desktop() (stock, sends bool) {
@@ -93,21 +100,23 @@ func (c *cursor) firefox() (stock, sends bool) {
 }
 
 func (c *cursor) chrome() (stock, sends bool) {
-	if !c.take(") AppleWebKit/537.36 (KHTML, like Gecko) Chrome/") {
+	if !c.take(") AppleWebKit/537.36 (KHTML, like Gecko) ") {
+		return false, false
+	}
+	fork := c.product("SamsungBrowser/") && c.take(" ")
+	if !c.take("Chrome/") {
 		return false, false
 	}
 	sends = c.version().atLeast(80, 0)
+	fork = c.product(" YaBrowser/") || fork
 	c.take(" Mobile")
 	if !c.take(" Safari/537.36") {
 		return false, false
 	}
-	if c.take(" Edg/") || c.take(" EdgA/") {
-		c.version()
-	} else if c.take(" OPR/") {
-		c.version()
-		sends = false
+	if !c.product(" Edg/") && !c.product(" EdgA/") {
+		fork = c.product(" OPR/") || fork
 	}
-	return *c == "", sends
+	return *c == "", sends && !fork
 }
 
 func (c *cursor) android() (stock, sends bool) {
@@ -137,8 +146,9 @@ func (c *cursor) iOS() (stock, sends bool) {
 	switch {
 	case c.take("Version/"):
 		sends = c.version().atLeast(16, 4) && sends
-	case c.take("CriOS/"), c.take("FxiOS/"):
-		c.version()
+	case c.product("CriOS/"), c.product("FxiOS/"):
+	case c.product("GSA/"):
+		sends = false
 	default:
 		return false, false
 	}
