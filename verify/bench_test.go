@@ -29,7 +29,7 @@ func hotPaths(tb testing.TB) map[string]func() {
 	w.server.Host("a.search.example", genuine)
 	m := listBot("/short")
 	m.DNS, m.DNSComplete = searchBot.DNS, true
-	both, byList := w.Register(m), w.Register(listBot("/long"))
+	both, byDNS, byList := w.Register(m), w.Register(searchBot), w.Register(listBot("/long"))
 	w.want(both, forged, refuted)
 	w.want(both, genuine, verified)
 	w.want(byList, forged, refuted)
@@ -39,12 +39,13 @@ func hotPaths(tb testing.TB) map[string]func() {
 
 	inList, inDNS, outside := netip.MustParseAddr("198.51.100.1"), netip.MustParseAddr(genuine), netip.MustParseAddr(forged)
 	return map[string]func(){
-		"verified by list": func() { both.Check(ctx, inList, now) },
-		"verified by DNS":  func() { both.Check(ctx, inDNS, now) },
-		"refuted by DNS":   func() { both.Check(ctx, outside, now) },
-		"100000 prefixes":  func() { next++; byList.Check(ctx, clients[next%len(clients)], now) },
-		"Edge":             func() { next++; w.Edge(clients[next%len(clients)]) },
-		"LoadEdges":        func() { w.LoadEdges(ctx, now, true) },
+		"verified by list":             func() { both.Check(ctx, inList, now) },
+		"verified by DNS":              func() { byDNS.Check(ctx, inDNS, now) },
+		"verified by DNS after a list": func() { both.Check(ctx, inDNS, now) },
+		"refuted by both":              func() { both.Check(ctx, outside, now) },
+		"100000 prefixes":              func() { next++; byList.Check(ctx, clients[next%len(clients)], now) },
+		"Edge":                         func() { next++; w.Edge(clients[next%len(clients)]) },
+		"LoadEdges":                    func() { w.LoadEdges(ctx, now, true) },
 	}
 }
 

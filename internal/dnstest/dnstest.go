@@ -47,7 +47,9 @@ func Start(t testing.TB) *Server {
 		}
 		t.Cleanup(func() {
 			_ = server.Shutdown()
-			<-ended
+			if err := <-ended; err != nil {
+				t.Errorf("the DNS server failed: %v", err)
+			}
 		})
 	}
 	return s

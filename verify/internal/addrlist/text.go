@@ -49,7 +49,9 @@ func parseLine(fields []string) ([]netip.Prefix, error) {
 	for i, field := range fields {
 		prefix, ok := parsePrefix(field)
 		switch {
-		case !ok && (i == 0 || addressLike.MatchString(field)):
+		case !ok && i == 0:
+			return nil, fmt.Errorf("%w; each line must start with one, or with #", notAnAddress(field))
+		case !ok && addressLike.MatchString(field):
 			return nil, notAnAddress(field)
 		case ok && (len(prefixes) < i || strings.HasPrefix(field, "255.")):
 			return nil, errors.New("write a range or a netmask as a CIDR prefix, one a line")

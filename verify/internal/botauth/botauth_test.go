@@ -209,6 +209,7 @@ func FuzzHeaders(f *testing.F) {
 		sign(r, now)
 		f.Add(r.Header.Get("Signature-Agent"), r.Header.Get("Signature-Input"), r.Header.Get("Signature"))
 	}
+	f.Add(`a=@`, `a=%"%`, `a=-`)
 	f.Add(`a=%"x%c3%a9";d=@1, b=1.5`, `a=("@query-param";name="q" "signature";sf "signature-agent";bs)`, `a=?1`)
 	f.Fuzz(func(t *testing.T, agent, input, value string) {
 		r := httptest.NewRequest(http.MethodGet, "https://site.example/?q=1", nil)
