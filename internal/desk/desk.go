@@ -1,0 +1,179 @@
+// Package desk is what an owner can do to a running gate: ban, unban and ask why.
+// The admin routes and the dashboard share it.
+package desk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/identify"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
+)
+
+// ErrNotSaved wraps a store's failure. The change is in force on this server all the same.
+var ErrNotSaved = errors.New("the change is in force on this server, but the store has not taken it yet, so a restart would lose it")
+
+const (
+	maxComment  = 200
+	saveTimeout = 10 * time.Second
+)
+
+// Desk acts on a ledger. The hooks may be nil.
+type Desk struct {
+	Ledger   *ledger.Ledger
+	Now      func() time.Time
+	Banned   func(*ledger.Ban)
+	Unbanned func(*ledger.Ban)
+	// Edge names the CDN that an address belongs to.
+	Edge func(netip.Addr) (string, bool)
+}
+
+// Order is the owner's request for a ban.
+type Order struct {
+	Address string          `json:"address"`        // an address or a CIDR range
+	Site    string          `json:"site,omitempty"` // empty: every site
+	For     policy.Duration `json:"for,omitempty"`  // zero: until it is lifted
+	Reason  string          `json:"reason,omitempty"`
+}
+
+// Ban carries out an order, and returns once the store has it.
+func (d *Desk) Ban(ctx context.Context, order Order) (*ledger.Ban, error) {
+	prefix, err := ParseRange(order.Address)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.checkBannable(prefix); err != nil {
+		return nil, err
+	}
+	now := d.Now()
+	ban := ledger.Ban{
+		BanKey:  ledger.BanKey{Prefix: prefix, Site: SiteName(order.Site), Origin: ledger.Manual},
+		Comment: text.Clip(order.Reason, maxComment), Since: now,
+	}
+	if order.For > 0 {
+		ban.Until = now.Add(time.Duration(order.For))
+	}
+	if err := d.Ledger.Impose([]ledger.Ban{ban}, now); err != nil {
+		return nil, err
+	}
+	if d.Banned != nil {
+		d.Banned(&ban)
+	}
+	return &ban, d.save(ctx)
+}
+
+// checkBannable refuses a ban that would look as if it worked, and bind nobody.
+func (d *Desk) checkBannable(prefix netip.Prefix) error {
+	if prefix != ledger.ClientPrefix(prefix.Addr()) && !prefix.IsSingleIP() {
+		return nil
+	}
+	if !identify.Public(prefix.Addr()) {
+		return fmt.Errorf("%s is a local or private address, which may be a proxy's, so no ban binds it; to refuse it anyway, write `deny client_ip %[1]s`",
+			ledger.Show(prefix))
+	}
+	if d.Edge != nil {
+		if cdn, ok := d.Edge(prefix.Addr()); ok {
+			return fmt.Errorf("%s is an edge of %s, which many readers share, so no ban binds it; set trusted_proxies to see their own addresses",
+				ledger.Show(prefix), cdn)
+		}
+	}
+	return nil
+}
+
+// Import takes in bans as Bans listed them, with their own times, and returns how many are still in force.
+func (d *Desk) Import(ctx context.Context, bans []ledger.Ban) (int, error) {
+	now := d.Now()
+	for i, ban := range bans {
+		known := ban.Origin == ledger.Manual || ban.Origin == ledger.Automatic || ban.Origin == ledger.Observed
+		if !ban.Prefix.IsValid() || !known {
+			return 0, fmt.Errorf("ban %d needs a prefix, and an origin of manual, automatic or observed; nothing was imported", i+1)
+		}
+		bans[i].Prefix, bans[i].Site = ban.Prefix.Masked(), SiteName(ban.Site)
+	}
+	bans = slices.DeleteFunc(bans, func(ban ledger.Ban) bool { return !ban.Active(now) })
+	if err := d.Ledger.Impose(bans, now); err != nil {
+		return 0, err
+	}
+	return len(bans), d.save(ctx)
+}
+
+// Unban lifts the bans within a range: all of them, or with a site only that site's own.
+func (d *Desk) Unban(ctx context.Context, address, siteName string) ([]*ledger.Ban, error) {
+	prefix, err := ParseRange(address)
+	if err != nil {
+		return nil, err
+	}
+	siteName, now := SiteName(siteName), d.Now()
+	lifted := d.Ledger.Lift(prefix, siteName, now)
+	if len(lifted) == 0 {
+		return nil, d.nothingToLift(prefix, siteName, now)
+	}
+	for _, ban := range lifted {
+		if d.Unbanned != nil {
+			d.Unbanned(ban)
+		}
+	}
+	return lifted, d.save(ctx)
+}
+
+// ErrNotBanned is returned by Unban when there is nothing to lift.
+var ErrNotBanned = errors.New("nothing was lifted")
+
+func (d *Desk) nothingToLift(prefix netip.Prefix, siteName string, now time.Time) error {
+	for _, ban := range d.Ledger.Bans(siteName, now) {
+		if ban.Prefix.Overlaps(prefix) {
+			return fmt.Errorf("%w: %s falls under the wider ban of %s on %s, which must be lifted as a whole",
+				ErrNotBanned, ledger.Show(prefix), ledger.Show(ban.Prefix), Where(ban))
+		}
+	}
+	return fmt.Errorf("%w: %s is not banned", ErrNotBanned, ledger.Show(prefix))
+}
+
+// Bans lists the bans in force, newest first: all, or those that bind one site.
+func (d *Desk) Bans(siteName string) []*ledger.Ban { return d.Ledger.Bans(SiteName(siteName), d.Now()) }
+
+func (d *Desk) save(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, saveTimeout)
+	defer cancel()
+	if err := d.Ledger.Sync(ctx); err != nil {
+		return fmt.Errorf("%w: %w", ErrNotSaved, err)
+	}
+	return nil
+}
+
+// ParseRange reads an address or a CIDR range. A bare IPv6 address stands for its /64.
+func ParseRange(s string) (netip.Prefix, error) {
+	s = strings.TrimSpace(s)
+	if addr, err := netip.ParseAddr(strings.Trim(s, "[]")); err == nil {
+		return ledger.ClientPrefix(addr.Unmap()), nil
+	}
+	prefix, err := netip.ParsePrefix(s)
+	if err != nil {
+		return prefix, fmt.Errorf("%q is neither an IP address nor a CIDR range, such as 203.0.113.7 or 2001:db8::/48", s)
+	}
+	const mappedBits = 96
+	if prefix.Addr().Is4In6() && prefix.Bits() >= mappedBits {
+		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-mappedBits)
+	}
+	return prefix.Masked(), nil
+}
+
+// SiteName reads a site as an owner may type it, even as a URL. Empty stays empty, for every site.
+func SiteName(s string) string {
+	if s = strings.TrimSpace(s); s == "" {
+		return ""
+	}
+	if _, rest, ok := strings.Cut(s, "://"); ok {
+		s = rest
+	}
+	s, _, _ = strings.Cut(s, "/")
+	return site.Canonical(s)
+}
