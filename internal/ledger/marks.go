@@ -16,6 +16,9 @@ const (
 	factKinds
 )
 
+// FactKinds is how many facts there are.
+const FactKinds = int(factKinds)
+
 // facts gives each table's size, as a fraction of max_clients.
 var facts = [factKinds]struct{ divisor int }{
 	ReadRobots: {2}, Verified: {4}, Demoted: {16}, VoidPass: {8}, Pressed: {64},

@@ -16,7 +16,8 @@ type Store interface {
 	// together with an error still count. The result may be nil.
 	Exchange(ctx context.Context, out *Changes) (in *Changes, err error)
 
-	// Notes returns the unexpired notes whose names begin with prefix.
+	// Notes returns the unexpired notes whose names begin with prefix, which
+	// holds at least the folder and its slash.
 	Notes(ctx context.Context, prefix string) ([]Note, error)
 
 	// Claim reports whether this is the first claim of name, by any server, within ttl.
@@ -39,9 +40,12 @@ type Changes struct {
 	Refusals []*Refusal `json:"refusals,omitempty"` // a store keeps the latest MaxRefusals of each class
 	Notes    []Note     `json:"-"`                  // sent to a store, and read back with Notes
 
-	// Resend, from a store, says that it is new or may have lost data. The ledger
-	// then sends all its bans, marks and refusals.
+	// Resend, from a store, says that it is new to this ledger or may have lost data,
+	// and that its contents begin here. The ledger then sends the bans, marks and
+	// refusals that were not among them.
 	Resend bool `json:"-"`
+	// More, from a store, says that it has more to tell at once.
+	More bool `json:"-"`
 }
 
 // Empty reports whether there is nothing to save.

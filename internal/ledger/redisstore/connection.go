@@ -1,0 +1,102 @@
+package redisstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+	"github.com/redis/go-redis/v9/maintnotifications"
+)
+
+const (
+	networkTimeout = 2 * time.Second
+	poolSize       = 4
+)
+
+// silence turns off go-redis's one global logger, which would write to stderr on
+// every failed dial. What matters of it also comes back as an error.
+var silence = sync.OnceFunc(logging.Disable)
+
+// connection is a client that is made on first use. It is safe for concurrent use.
+type connection struct {
+	target *target
+
+	mu     sync.Mutex
+	client redis.UniversalClient
+	closed bool
+}
+
+// run's errors name the server, and hold no password.
+func (c *connection) run(ctx context.Context, script *redis.Script, keys []string, args ...any) ([]string, error) {
+	client, err := c.open()
+	if err != nil {
+		return nil, c.explain(err)
+	}
+	reply, err := script.Run(ctx, client, keys, args...).StringSlice()
+	if err != nil {
+		return nil, c.explain(err)
+	}
+	return reply, nil
+}
+
+func (c *connection) open() (redis.UniversalClient, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return nil, errors.New("the store is closed")
+	}
+	if c.client == nil {
+		silence()
+		t := c.target
+		c.client = redis.NewUniversalClient(&redis.UniversalOptions{
+			Addrs: t.addrs, DB: t.db, MasterName: t.master, IsClusterMode: t.topology == cluster, TLSConfig: t.tls,
+			Username: t.user, Password: t.password, SentinelUsername: t.sentinelUser, SentinelPassword: t.sentinelPassword,
+
+			DialTimeout: networkTimeout, ReadTimeout: networkTimeout, WriteTimeout: networkTimeout, ContextTimeoutEnabled: true,
+			// The ledger tries again at its next sync.
+			MaxRetries: -1, DialerRetries: 1,
+			PoolSize: poolSize, Protocol: 2, DisableIdentity: true,
+			MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
+		})
+	}
+	return c.client, nil
+}
+
+// reset drops the client, so that the next call finds the master afresh and does
+// not wait out go-redis's own back-off.
+func (c *connection) reset() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.client != nil {
+		// Closing a broken connection may fail, and nothing is lost by that.
+		_ = c.client.Close()
+		c.client = nil
+	}
+}
+
+func (c *connection) close() {
+	c.mu.Lock()
+	c.closed = true
+	c.mu.Unlock()
+	c.reset()
+}
+
+// explain keeps only an error's text. A server that does not know a command
+// repeats its arguments, and those of HELLO and AUTH hold the password.
+func (c *connection) explain(err error) error {
+	message, _, _ := strings.Cut(err.Error(), ", with args beginning with")
+	for _, secret := range []string{c.target.password, c.target.sentinelPassword} {
+		if secret != "" {
+			message = strings.ReplaceAll(message, secret, "[password]")
+		}
+	}
+	if strings.HasPrefix(message, "MOVED ") {
+		message += "; this is a cluster, so begin the URL with redis+cluster://"
+	}
+	return fmt.Errorf("redis at %s: %s", strings.Join(c.target.addrs, ","), message)
+}
