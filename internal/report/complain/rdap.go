@@ -1,24 +1,108 @@
 // Package complain drafts a note to the network that a misbehaving bot came from.
+// It sends nothing but the query that finds whom to write to.
 package complain
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"net/netip"
+	"net/url"
+	"time"
 )
 
 // DefaultServer redirects each query to the registry that holds the address.
 const DefaultServer = "https://rdap.org"
 
-// Contact is who takes complaints about an address.
-type Contact struct {
-	Email   string `json:"email,omitempty"`
-	Name    string `json:"name,omitempty"`
-	Network string `json:"network,omitempty"`
+const (
+	queryTimeout = 15 * time.Second
+	maxAnswer    = 1 << 20
+	maxRedirects = 5
+)
+
+// ErrNoContact means that the registry answered, and gave no e-mail address for abuse.
+var ErrNoContact = errors.New("the registry names no abuse contact with an e-mail address")
+
+// FindContact asks an RDAP server (RFC 9082) for an address's abuse contact. A nil
+// client is the default one. With ErrNoContact, the Contact may still name the network.
+func FindContact(ctx context.Context, client *http.Client, server string, addr netip.Addr) (Contact, error) {
+	if !addr.IsValid() {
+		return Contact{}, errNoAddress
+	}
+	base, err := url.Parse(server)
+	if err != nil || base.Host == "" || base.Scheme != "https" && base.Scheme != "http" {
+		return Contact{}, fmt.Errorf("the RDAP server must be a URL such as %s, not %q", DefaultServer, server)
+	}
+	addr = addr.Unmap().WithZone("")
+	answer, err := query(ctx, cmp.Or(client, http.DefaultClient), base.JoinPath("ip", addr.String()).String())
+	if err != nil {
+		return Contact{}, fmt.Errorf("asking %s about %s: %w", base.Host, addr, printable{err})
+	}
+	contact := answer.abuseContact()
+	if contact.Email == "" {
+		return contact, ErrNoContact
+	}
+	return contact, nil
 }
 
-// FindContact asks an RDAP server for an address's abuse contact.
-func FindContact(context.Context, *http.Client, string, netip.Addr) (Contact, error) {
-	return Contact{}, errors.ErrUnsupported
+func query(ctx context.Context, client *http.Client, address string) (*network, error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Accept", "application/rdap+json, application/json")
+	request.Header.Set("User-Agent", "caddy-gatekeeper (+https://github.com/caddygatekeeper/caddy-gatekeeper)")
+	careful := *client
+	if careful.CheckRedirect == nil {
+		careful.CheckRedirect = checkRedirect
+	}
+	response, err := careful.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("the answer was %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+	}
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(body) > maxAnswer:
+		return nil, errors.New("the answer is larger than 1 MiB")
+	}
+	return parseNetwork(body)
 }
+
+// checkRedirect keeps the answer from being forged on the way: it decides who is sent the evidence.
+func checkRedirect(next *http.Request, via []*http.Request) error {
+	switch {
+	case len(via) > maxRedirects:
+		return fmt.Errorf("more than %d redirects", maxRedirects)
+	case via[len(via)-1].URL.Scheme == "https" && next.URL.Scheme != "https":
+		return errors.New("a redirect leads from HTTPS to plain HTTP")
+	}
+	return nil
+}
+
+func parseNetwork(body []byte) (*network, error) {
+	var answer network
+	// A member of the wrong type is left out, and the rest may still hold the contact.
+	var wrongType *json.UnmarshalTypeError
+	if err := json.Unmarshal(body, &answer); err != nil && (!errors.As(err, &wrongType) || wrongType.Field == "") {
+		return nil, fmt.Errorf("the answer is not RDAP: %w", err)
+	}
+	return &answer, nil
+}
+
+// printable is an error whose words a server may have chosen.
+type printable struct{ error }
+
+func (p printable) Error() string { return oneLine(p.error.Error(), 500) }
+func (p printable) Unwrap() error { return p.error }
