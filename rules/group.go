@@ -1,0 +1,183 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"unsafe"
+)
+
+// Group is all that a file asks of one agent: the rules and the pace of every
+// place that names it, merged. It is immutable and safe for concurrent use.
+// A nil *Group allows everything, at any pace.
+type Group struct {
+	index   *index
+	members []member // ordered by section, one for each
+	paces   []*pace
+	// rival is the group that a crawler may believe to be its own while the
+	// file, read strictly, leaves it to "*". Only what both refuse is refused.
+	rival    *Group
+	sections sectionFilter
+	named    bool
+}
+
+// A member is a section, and how far its rules bind a group.
+type member struct {
+	section section
+	bond    bond
+}
+
+type bond uint8
+
+const (
+	// disputed: only some crawlers apply the section to this agent. Refusing
+	// what is refused both with and without it comes to the same as counting
+	// its Allow lines and not its Disallow lines.
+	disputed bond = iota
+	// misspelt: the User-agent line was read as meant, not as written.
+	misspelt
+	firm
+)
+
+// Match reports whether the group allows url, and by which rule. The url is
+// absolute, or a path with its query, still escaped as it is sent. With no rule
+// that matches, it is allowed and the Rule is zero. A misspelt rule is given
+// for a refusal only if no well-spelt one refuses the URL too.
+//
+// Match does not allocate, except to fill its pooled buffers and, once for a
+// file, to build the automaton that extreme uses of wildcards need.
+func (g *Group) Match(url string) (allowed bool, rule Rule) {
+	if g == nil {
+		return true, Rule{}
+	}
+	if url != "" && url[0] == '/' && isPlain(url) {
+		return g.matchNormal(url)
+	}
+	url = requestTarget(url)
+	if url != "" && url[0] == '/' && isPlain(url) {
+		return g.matchNormal(url)
+	}
+	buf := buffers.Get().(*[]byte)
+	*buf = appendNormalTarget((*buf)[:0], url)
+	// The string does not outlive the call, so the buffer need not be copied.
+	allowed, rule = g.matchNormal(unsafe.String(unsafe.SliceData(*buf), len(*buf)))
+	buffers.Put(buf)
+	return allowed, rule
+}
+
+func (g *Group) matchNormal(target string) (allowed bool, rule Rule) {
+	const self = "/robots.txt"
+	if strings.HasPrefix(target, self) && (len(target) == len(self) || target[len(self)] == '?') {
+		return true, Rule{}
+	}
+	s := search{group: g}
+	s.run(target)
+	switch best := &s.best; {
+	case best[disallows] > best[allows]:
+		rule = g.index.rules[best[disallows].rule()]
+	case best[disallowsMisspelt] > best[allows]:
+		rule = g.index.rules[best[disallowsMisspelt].rule()]
+		rule.Misspelt = true
+	case best[allows] != 0:
+		return true, g.index.rules[best[allows].rule()]
+	default:
+		return true, Rule{}
+	}
+	if g.rival != nil {
+		if allowed, grant := g.rival.matchNormal(target); allowed {
+			return true, grant
+		}
+	}
+	return false, rule
+}
+
+// bondTo returns how the section binds the group, if it does at all.
+func (g *Group) bondTo(s section) (bond, bool) {
+	i, ok := findMember(g.members, s)
+	if !ok {
+		return 0, false
+	}
+	return g.members[i].bond, true
+}
+
+func findMember(members []member, s section) (int, bool) {
+	return slices.BinarySearchFunc(members, s, func(m member, s section) int { return cmp.Compare(m.section, s) })
+}
+
+// join adds a block, which must not precede one that was added before.
+func (g *Group) join(b *block, strength bond) {
+	if b.next != 0 {
+		strength = disputed
+	}
+	g.sections |= filterOf(b.section)
+	if last := len(g.members) - 1; last >= 0 && g.members[last].section == b.section {
+		g.members[last].bond = max(g.members[last].bond, strength)
+	} else {
+		g.members = append(g.members, member{b.section, strength})
+	}
+}
+
+func (g *Group) addPace(p *pace) {
+	if last := len(g.paces) - 1; !p.isZero() && (last < 0 || g.paces[last] != p) {
+		g.paces = append(g.paces, p)
+	}
+}
+
+// addGroups gives every name its group. A group only lists the sections that
+// bind it, so agents that share rules do not multiply them.
+func (f *File) addGroups(mentions []mention, x *index) {
+	f.groups = make(map[string]*Group, len(mentions))
+	for _, m := range mentions {
+		if id := lowerName(m.name); id != "" && !m.buried && f.groups[id] == nil {
+			f.groups[id] = &Group{index: x, named: id != "*"}
+			if id != "*" {
+				f.agents = append(f.agents, m.name)
+			}
+		}
+	}
+	f.star = f.groups["*"]
+
+	rivals := map[string]*Group{}
+	for _, m := range mentions {
+		guess := firstWord(m.name)
+		if m.buried {
+			guess = cmp.Or(guess, m.name)
+		} else if g := f.lookUp(m.name); g != nil {
+			g.join(m.block, m.bond())
+			g.addPace(&m.block.pace)
+		}
+		if guess == "" {
+			continue
+		}
+		if g := f.lookUp(guess); g != nil {
+			g.join(m.block, disputed)
+			continue
+		}
+		id := lowerName(guess)
+		if rivals[id] == nil {
+			rivals[id] = &Group{index: x}
+		}
+		rivals[id].join(m.block, firm)
+		rivals[id].addPace(&m.block.pace)
+	}
+	if f.star == nil {
+		return
+	}
+	for id, rival := range rivals {
+		g := *f.star
+		g.rival = rival
+		f.groups[id] = &g
+	}
+}
+
+func (m mention) bond() bond {
+	if m.misspelt {
+		return misspelt
+	}
+	return firm
+}
+
+func lowerName(name string) string {
+	var small [64]byte
+	return string(appendLower(small[:0], name))
+}
