@@ -194,7 +194,7 @@ func plainRun(s string) (n int) {
 		w := uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 |
 			uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56
 		// An ASCII byte gains its high bit only by going below zero. The borrow may mark later bytes, never earlier ones.
-		if hits := ((w ^ '"'*ones - ones) | (w ^ '\\'*ones - ones) | (w - ' '*ones)) &^ w & highs; hits != 0 {
+		if hits := (((w ^ '"'*ones) - ones) | ((w ^ '\\'*ones) - ones) | (w - ' '*ones)) &^ w & highs; hits != 0 {
 			return n + bits.TrailingZeros64(hits)/8
 		}
 	}

@@ -82,8 +82,11 @@ func trim(line string) string {
 }
 
 // cutCollectorPrefix removes what Docker Compose ("web-1  | ") or journalctl and
-// syslog ("May 17 10:05:03 host caddy[7]: ") put before a line.
+// syslog ("May 17 10:05:03 host caddy[7]: ") put before a line, and whatever comes before Caddy's JSON.
 func cutCollectorPrefix(line string) (string, bool) {
+	if start := strings.IndexByte(line, '"') - 1; start > 0 && strings.HasPrefix(line[start:], `{"level":`) {
+		return line[start:], true
+	}
 	for _, end := range [...]string{" | ", ": "} {
 		if prefix, rest, ok := strings.Cut(line, end); ok && !strings.ContainsAny(prefix, "\"\t") {
 			rest = trim(rest)
