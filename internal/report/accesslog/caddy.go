@@ -57,8 +57,9 @@ func (p *parser) parseCaddy(line, stamp string, r *record) fault {
 	}
 
 	ended, hasTime := p.clock.moment(stamp)
-	code, hasCode := number(status)
-	bytes, hasSize := number(size)
+	// A log that has been through other tools may spell 200 as 200.0.
+	code, _, hasCode := decimal(status)
+	bytes, _, hasSize := decimal(size)
 	switch {
 	case !hasTime:
 		return badTime

@@ -89,7 +89,7 @@ func sinceEpoch(s string) (time.Time, bool) {
 
 // decimal reads a number without the rounding of a float64, which holds today's time only to 240 ns.
 func decimal(s string) (whole, billionths int64, ok bool) {
-	if strings.Contains(s, "e+") || strings.Contains(s, "e-") {
+	if strings.Contains(s, "e") || strings.Contains(s, "E") {
 		f, err := strconv.ParseFloat(s, 64)
 		if err != nil {
 			return 0, 0, false
@@ -122,7 +122,7 @@ func (c *clock) duration(s string) time.Duration {
 	case s == "":
 	case !ok:
 		d, _ = time.ParseDuration(s)
-	case strings.ContainsAny(s, ".e"):
+	case strings.ContainsAny(s, ".eE"):
 		d = time.Duration(min(whole, 1e9)*1e9 + billionths)
 	case whole < 1000 || c.sawMillis && whole < coarseTick:
 		c.sawMillis, d = true, time.Duration(whole)*time.Millisecond

@@ -48,7 +48,7 @@ func decode(stored io.Reader) (io.Reader, func(), error) {
 	case strings.HasPrefix(magic, "\x1f\x8b"):
 		unzipped, err := gzip.NewReader(r)
 		if err != nil {
-			return failedReader{err}, free, nil
+			return nil, nil, fmt.Errorf("%w: its gzip header is cut off or damaged (%w)", ErrNoRequests, err)
 		}
 		r, magic = sniff(unzipped)
 	case isZstd(magic):

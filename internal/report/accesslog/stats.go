@@ -99,7 +99,7 @@ func (f *findings) conclude(file string, t *tally, damage error) error {
 		return fmt.Errorf("%s: %w: the compressed file is cut off or damaged (%w)", file, ErrNoRequests, damage)
 	case t.faults[noAgent] > 0:
 		return fmt.Errorf("%s: %w: %s", file, ErrNoUserAgents, logAgents)
-	case t.faults[notAccess] > 0 && t.faults[notAccess] >= t.faults[unknownFormat] && t.faults[badTime] == 0:
+	case t.faults[notAccess] > 0 && t.firstBad.Line == 0:
 		return fmt.Errorf("%s: %w: it holds only Caddy's own messages; a site's `log` directive turns its access log on", file, ErrNoRequests)
 	case t.firstBad.Line > 0:
 		return fmt.Errorf("%s: %w: line %d: %s: %s", file, ErrNoRequests, t.firstBad.Line, t.firstBad.Cause, t.firstBad.Text)
