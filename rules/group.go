@@ -30,10 +30,12 @@ type member struct {
 type bond uint8
 
 const (
-	// disputed: only some crawlers apply the section to this agent. Refusing
-	// what is refused both with and without it comes to the same as counting
-	// its Allow lines and not its Disallow lines.
-	disputed bond = iota
+	// shared: the section is this agent's under RFC 9309, but not to most
+	// libraries. Only what is refused both with and without it is refused.
+	shared bond = iota
+	// granting: the section is this agent's only by a guess at the name. Its
+	// Allow lines count and its Disallow lines do not.
+	granting
 	// misspelt: the User-agent line was read as meant, not as written.
 	misspelt
 	firm
@@ -50,11 +52,10 @@ func (g *Group) Match(url string) (allowed bool, rule Rule) {
 	if g == nil {
 		return true, Rule{}
 	}
-	if url != "" && url[0] == '/' && isPlain(url) {
-		return g.matchNormal(url)
+	if !strings.HasPrefix(url, "/") {
+		url = requestTarget(url)
 	}
-	url = requestTarget(url)
-	if url != "" && url[0] == '/' && isPlain(url) {
+	if strings.HasPrefix(url, "/") && isPlain(url) {
 		return g.matchNormal(url)
 	}
 	buf := buffers.Get().(*[]byte)
@@ -72,7 +73,12 @@ func (g *Group) matchNormal(target string) (allowed bool, rule Rule) {
 	}
 	s := search{group: g}
 	s.run(target)
-	switch best := &s.best; {
+	best := &s.best
+	// Shared sections can turn a refusal only if, among themselves, they allow.
+	if best[allowsShared] > best[disallowsShared] {
+		best[allows] = max(best[allows], best[allowsShared])
+	}
+	switch {
 	case best[disallows] > best[allows]:
 		rule = g.index.rules[best[disallows].rule()]
 	case best[disallowsMisspelt] > best[allows]:
@@ -106,8 +112,8 @@ func findMember(members []member, s section) (int, bool) {
 
 // join adds a block, which must not precede one that was added before.
 func (g *Group) join(b *block, strength bond) {
-	if b.next != 0 {
-		strength = disputed
+	if b.next != 0 && strength != granting {
+		strength = shared
 	}
 	g.sections |= filterOf(b.section)
 	if last := len(g.members) - 1; last >= 0 && g.members[last].section == b.section {
@@ -150,7 +156,7 @@ func (f *File) addGroups(mentions []mention, x *index) {
 			continue
 		}
 		if g := f.lookUp(guess); g != nil {
-			g.join(m.block, disputed)
+			g.join(m.block, granting)
 			continue
 		}
 		id := lowerName(guess)

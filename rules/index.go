@@ -15,6 +15,9 @@ const (
 	allows effect = iota
 	disallows
 	disallowsMisspelt
+	// No pattern has these two of itself; they come from its bond to a group.
+	allowsShared
+	disallowsShared
 	effects
 )
 

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"math/bits"
 	"strings"
 	"sync"
 )
@@ -30,29 +31,27 @@ func requestTarget(url string) string {
 // eight bytes at a time.
 func isPlain(s string) bool {
 	if len(s) < 8 {
-		for i := range len(s) {
-			if c := s[i]; c <= '%' || c == '*' || c >= 0x80 {
-				return false
-			}
-		}
-		return true
+		return plainPrefix(s) == len(s)
 	}
 	found := unusualBytes(s[len(s)-8:])
 	for ; len(s) > 8; s = s[8:] {
 		found |= unusualBytes(s)
 	}
-	return found&(everyByte*0x80) == 0
+	return found&topBits == 0
 }
 
-const everyByte = 0x0101010101010101
+const (
+	everyByte = 0x0101010101010101
+	topBits   = everyByte * 0x80
+)
 
-// unusualBytes sets the top bit of some byte if one of the first eight bytes of
-// s is at most '%', is '*', or is not ASCII.
+// unusualBytes looks in s[:8] for a byte that is at most '%', is '*', or is not
+// ASCII. The lowest top bit that is set in the result marks the first of them.
 func unusualBytes(s string) uint64 {
 	_ = s[7]
 	w := uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
 		uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
-	return w | (w - everyByte*('%'+1)) | (w ^ everyByte*'*' - everyByte)
+	return w | (w - everyByte*('%'+1)) | ((w ^ everyByte*'*') - everyByte)
 }
 
 // appendNormalTarget appends a path and query in normal form.
@@ -99,14 +98,17 @@ func normalPattern(path string) (text string, length uint32) {
 
 func appendNormal(dst []byte, s string) []byte {
 	const hex = "0123456789ABCDEF"
-	for i := 0; i < len(s); i++ {
-		c := s[i]
+	for {
+		n := plainPrefix(s)
+		if dst, s = append(dst, s[:n]...), s[n:]; s == "" {
+			return dst
+		}
+		c, width := s[0], 1
 		escape := c <= ' ' || c >= 0x80 || c == '*' || c == '$'
-		if c == '%' && i+2 < len(s) {
-			if high, low := unhex(s[i+1]), unhex(s[i+2]); high|low < 16 {
-				c = high<<4 | low
+		if c == '%' && len(s) > 2 {
+			if high, low := unhex(s[1]), unhex(s[2]); high|low < 16 {
+				c, width = high<<4|low, 3
 				escape = !isUnreserved(c)
-				i += 2
 			}
 		}
 		if escape {
@@ -114,8 +116,22 @@ func appendNormal(dst []byte, s string) []byte {
 		} else {
 			dst = append(dst, c)
 		}
+		s = s[width:]
 	}
-	return dst
+}
+
+// plainPrefix returns how many bytes precede the first unusual one.
+func plainPrefix(s string) int {
+	n := 0
+	for ; len(s)-n >= 8; n += 8 {
+		if found := unusualBytes(s[n:]) & topBits; found != 0 {
+			return n + bits.TrailingZeros64(found)/8
+		}
+	}
+	for n < len(s) && s[n] > '%' && s[n] != '*' && s[n] < 0x80 {
+		n++
+	}
+	return n
 }
 
 // unhex returns the value of a hexadecimal digit, or 16.

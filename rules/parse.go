@@ -16,7 +16,7 @@ func Parse(body []byte) *File {
 
 	f := &File{sitemaps: p.sitemaps}
 	f.addGroups(p.mentions, newIndex(p.rules, p.patterns))
-	p.lint.sharedSections(f, p.mentions)
+	p.lint.sharedSections(f, p.mentions, p.ruled)
 	p.lint.contradictions(p.rules, p.patterns)
 	f.warnings = p.lint.sorted()
 	return f
@@ -49,6 +49,7 @@ type parser struct {
 	mentions []mention
 	rules    []Rule
 	patterns []pattern
+	ruled    []bool // by section, less one: it has a rule that can match
 	sitemaps []string
 	lint     linter
 
@@ -122,6 +123,7 @@ func (p *parser) addMention(m mention) {
 	switch {
 	case p.block == nil || p.hasRules:
 		p.section++
+		p.ruled = append(p.ruled, false)
 		p.hasRules = false
 		p.block = &block{section: p.section}
 	case p.block.closed:
@@ -160,6 +162,7 @@ func (p *parser) addRule(l *line) {
 		return
 	}
 	p.lint.path(l)
+	p.ruled[p.section-1] = true
 	rule := l.rule()
 	rule.Misspelt = rule.Misspelt || hasBlank(path)
 	p.rules = append(p.rules, rule)

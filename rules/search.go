@@ -37,7 +37,13 @@ func (s *search) run(target string) {
 	x := s.group.index
 	s.nodes = x.nodes
 	s.budget = baseBudget + budgetPerByte*len(target) + budgetPerPattern*len(x.patterns)
-	s.walk(&s.nodes[0], target)
+	root := &s.nodes[0]
+	if root.from == root.to && root.branches == (byteSet{1 << '/'}) && len(s.nodes[1].text) == 1 {
+		// Every target starts with "/", as do all patterns of most files.
+		s.walk(&s.nodes[1], target[1:])
+	} else {
+		s.walk(root, target)
+	}
 	if s.budget < 0 {
 		x.automaton().sweep(s, target)
 	}
@@ -166,11 +172,17 @@ func (s *search) record(n *node) {
 
 func (s *search) count(p *pattern, strength bond) {
 	e := p.effect
-	if e != allows && strength != firm {
-		if strength == disputed {
-			return
-		}
+	switch {
+	case strength == firm:
+	case strength == shared && e == allows:
+		e = allowsShared
+	case strength == shared:
+		e = disallowsShared
+	case e == allows:
+	case strength == misspelt:
 		e = disallowsMisspelt
+	default:
+		return
 	}
 	s.best[e] = max(s.best[e], p.rank())
 }

@@ -159,7 +159,7 @@ func (w *linter) path(l *line) {
 		w.line(l.number, warnSpace, l.text)
 	case l.comment != "" && !hasBlank(strings.TrimSpace(l.comment)):
 		w.line(l.number, warnFragment, l.text+l.comment, l.text)
-	case strings.Contains(path[:len(path)-1], "$"):
+	case strings.Contains(path, "$*"):
 		w.line(l.number, warnDollar, l.text)
 	case path == "/robots.txt" && l.key == keyDisallow:
 		w.line(l.number, warnSelf, l.text)
@@ -168,14 +168,14 @@ func (w *linter) path(l *line) {
 
 // sharedSections warns of agents that get a section's rules under RFC 9309 but
 // not from most libraries.
-func (w *linter) sharedSections(f *File, mentions []mention) {
+func (w *linter) sharedSections(f *File, mentions []mention, ruled []bool) {
 	var warned *block
 	for _, m := range mentions {
-		if m.block.next == 0 || m.block == warned {
+		if m.block.next == 0 || m.block == warned || !ruled[m.block.section-1] {
 			continue
 		}
 		if g := f.lookUp(m.name); g != nil {
-			if strength, ok := g.bondTo(m.block.section); ok && strength == disputed {
+			if strength, ok := g.bondTo(m.block.section); ok && strength == shared {
 				w.line(m.block.next, warnShared, m.name)
 				warned = m.block
 			}

@@ -1,0 +1,79 @@
+package rules
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// dataPath finds third-party test data, which cannot be shipped with the project.
+func dataPath(t *testing.T, name string) string {
+	t.Helper()
+	dir := os.Getenv("GATEKEEPER_TEST_DATA")
+	if dir == "" {
+		t.Skip("GATEKEEPER_TEST_DATA is not set")
+	}
+	return filepath.Join(dir, name)
+}
+
+// decidedAgainst matches the cases that docs/robots-txt.md explains.
+var decidedAgainst = regexp.MustCompile(`^(non-ascii-paths/(2/2|3/2|4/1)|user-agent-name/(1/2|[234]/[34]))$`)
+
+func TestGoogleConformanceCases(t *testing.T) {
+	data, err := os.ReadFile(dataPath(t, "robots-spec-cases.jsonl"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	standard := 0
+	for line := range bytes.Lines(data) {
+		var c struct {
+			ID, Kind, Agent, URL string
+			Robots               []byte `json:"robots_b64"`
+			Allowed              bool
+		}
+		if err := json.Unmarshal(line, &c); err != nil {
+			t.Fatal(err)
+		}
+		got := Parse(c.Robots).Allowed(c.Agent, c.URL)
+		if want := c.Allowed != decidedAgainst.MatchString(c.ID); got != want {
+			t.Errorf("%s: allowed = %v", c.ID, got)
+		}
+		if c.Kind == "standard" && got == c.Allowed {
+			standard++
+		}
+	}
+	if standard != 121 {
+		t.Errorf("%d standard cases pass, want 121", standard)
+	}
+}
+
+func TestRealFiles(t *testing.T) {
+	names, _ := filepath.Glob(dataPath(t, "robots/*"))
+	if len(names) == 0 {
+		t.Fatal("no files")
+	}
+	for _, name := range names {
+		body, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		f := Parse(body)
+		for _, agent := range append(f.Agents(), "*") {
+			g := f.Group(agent)
+			if g == nil {
+				continue
+			}
+			patterns := g.index.patterns
+			for i := 0; i < len(patterns); i += 1 + len(patterns)/8 {
+				url := strings.NewReplacer("*", "x/y", "$", "").Replace(patterns[i].text)
+				if bySearch(g, url) != bySweep(g, url) {
+					t.Errorf("%s: walk and sweep differ for %q, %q", name, agent, url)
+				}
+			}
+		}
+	}
+}
