@@ -2,18 +2,84 @@
 package dashboard
 
 import (
+	"bytes"
 	"net/http"
+	"strings"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/desk"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/report"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
-// Dashboard is the page.
+const maxQuery = 256
+
+// Dashboard is the report as a page that can search, ban and unban. It does not
+// ask who is there: the caller must. It is safe for concurrent use.
 type Dashboard struct {
-	Tally    *report.Tally
-	Desk     *desk.Desk
+	Tally *report.Tally
+	Desk  *desk.Desk
+	// AllSites lets it show and act on every site, not only the one that it is asked through.
 	AllSites bool
 }
 
-// Serve answers a request that was made to site.
-func (d *Dashboard) Serve(http.ResponseWriter, *http.Request, string) {}
+// Serve answers a request that was made to site. The page may be mounted at any
+// path, so every link, form and redirect holds only a query.
+func (d *Dashboard) Serve(w http.ResponseWriter, r *http.Request, site string) {
+	header := w.Header()
+	header.Set("Cache-Control", "no-store")
+	header.Set("Content-Security-Policy", report.ContentSecurityPolicy()+"; frame-ancestors 'none'")
+	header.Set("X-Frame-Options", "DENY")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Cross-Origin-Resource-Policy", "same-origin")
+	// With no-referrer, forms would send "Origin: null", and over plain HTTP look cross-site.
+	header.Set("Referrer-Policy", "same-origin")
+
+	if d.AllSites {
+		site = r.URL.Query().Get("site")
+	}
+	// The empty name stands for every site.
+	if site = desk.SiteName(site); site == "" && !d.AllSites {
+		http.Error(w, "The request names no site.", http.StatusBadRequest)
+		return
+	}
+	switch r.Method {
+	case http.MethodGet, http.MethodHead:
+		controls := report.Controls{Answer: d.why(r.URL.Query().Get("q"), site)}
+		controls.Message, controls.Failed = outcome(r.URL.Query())
+		d.show(w, r, site, http.StatusOK, controls)
+	case http.MethodPost:
+		d.act(w, r, site)
+	default:
+		header.Set("Allow", "GET, HEAD, POST")
+		http.Error(w, "The dashboard takes GET, HEAD and POST.", http.StatusMethodNotAllowed)
+	}
+}
+
+func (d *Dashboard) why(query, site string) *desk.Answer {
+	if strings.TrimSpace(query) == "" {
+		return nil
+	}
+	answer := d.Desk.Why(text.Clip(query, maxQuery), site)
+	answer.Query = text.Printable(answer.Query)
+	for i, ban := range answer.Bans {
+		answer.Bans[i] = d.Tally.Shown(ban)
+	}
+	return &answer
+}
+
+func (d *Dashboard) show(w http.ResponseWriter, r *http.Request, site string, status int, controls report.Controls) {
+	controls.AllSites = d.AllSites
+	var page bytes.Buffer
+	live, err := report.Live(r.Context(), d.Tally, d.Desk.Ledger, report.Query{Site: site, Now: d.Desk.Now()})
+	if err == nil {
+		err = live.WriteDashboard(&page, &controls)
+	}
+	if err != nil {
+		http.Error(w, "The report could not be made: "+err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	// A failed write means that the owner has gone, and there is nobody to tell.
+	_, _ = page.WriteTo(w)
+}

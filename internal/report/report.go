@@ -1,0 +1,188 @@
+package report
+
+import (
+	"encoding/json"
+	"io"
+	"time"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
+	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
+)
+
+// Report is the traffic of one site or of all. It survives a trip through JSON.
+// Its strings are as clients sent them: the writers make them safe to show.
+type Report struct {
+	Site   string    `json:"site,omitempty"` // empty: all sites
+	From   time.Time `json:"from,omitzero"`
+	To     time.Time `json:"to,omitzero"`
+	Replay bool      `json:"replay,omitempty"` // nothing was really refused
+	Notes  []string  `json:"notes,omitempty"`
+	// Incomplete is set if the totals may be low. A note says why.
+	Incomplete bool `json:"incomplete,omitempty"`
+
+	Requests    int64 `json:"requests"`
+	Skipped     int   `json:"skipped"` // log lines that could not be read
+	Served      int64 `json:"served"`
+	Flagged     int64 `json:"flagged"`
+	Refused     int64 `json:"refused"`
+	WouldRefuse int64 `json:"would_refuse"` // the part of Flagged that only observe let through
+	Continued   int64 `json:"continued"`
+
+	// Reasons adds up to Flagged and Refused. ByReason has the detail.
+	Reasons  map[string]int64 `json:"reasons"`
+	ByReason []ReasonCounts   `json:"by_reason"`
+
+	People             int64 `json:"people"`
+	Helpers            int64 `json:"helpers"`
+	VerifiedCrawlers   int64 `json:"verified_crawlers"`
+	UnverifiedCrawlers int64 `json:"unverified_crawlers"`
+	BotBytes           int64 `json:"bot_bytes"`
+
+	StepSeconds int64   `json:"step_seconds"`
+	Timeline    []Point `json:"timeline"`
+
+	Sites        List[SiteTraffic] `json:"sites"`
+	Bots         List[Bot]         `json:"bots"`
+	Forgeries    List[Forgery]     `json:"forgeries"`
+	HeavyHitters List[Hitter]      `json:"heavy_hitters"`
+	BrokenRules  List[BrokenRule]  `json:"broken_rules"`
+	Traps        List[TrapVisit]   `json:"traps"`
+	Bans         List[*ledger.Ban] `json:"bans"`
+	Doubts       List[Doubt]       `json:"maybe_wrong"`
+}
+
+// List is the first rows of a section.
+type List[T any] struct {
+	Rows []T `json:"rows"`
+	More int `json:"more,omitempty"` // rows that were counted, and are not shown
+	// Approximate is set if there was no room to count everything. Counts may then be low, never high.
+	Approximate bool `json:"approximate,omitempty"`
+}
+
+// Counts is some requests, and what became of those that were not simply served.
+type Counts struct {
+	Requests    int64 `json:"requests"`
+	Flagged     int64 `json:"flagged"`
+	Refused     int64 `json:"refused"`
+	WouldRefuse int64 `json:"would_refuse"` // a part of Flagged
+}
+
+// ReasonCounts is the requests that were given one reason.
+type ReasonCounts struct {
+	Reason reason.Reason `json:"reason"`
+	Counts
+	Also int64 `json:"also"` // requests that it applied to, and that were given another reason
+}
+
+// Point is one step of the timeline. Its three counts do not overlap.
+type Point struct {
+	Time        time.Time `json:"time"`
+	People      int64     `json:"people"`
+	BotsServed  int64     `json:"bots_served"`
+	BotsBlocked int64     `json:"bots_blocked"` // refused, or would have been
+}
+
+// SiteTraffic is one site's totals.
+type SiteTraffic struct {
+	Site string `json:"site"` // empty: the hosts that there was no room to tell apart
+	Counts
+	Bots int64 `json:"bots"`
+}
+
+// Client is who made a row's requests.
+type Client struct {
+	Kind      agent.Kind    `json:"kind"`
+	Name      string        `json:"name,omitempty"`
+	Purpose   agent.Purpose `json:"purpose,omitempty"`
+	Proof     verify.Proof  `json:"proof"`
+	Browser   string        `json:"browser,omitempty"`
+	UserAgent string        `json:"user_agent,omitempty"` // a browser's
+}
+
+// Bot is the requests under one name, with one result of its proof.
+type Bot struct {
+	Client
+	Counts
+	Bytes       int64     `json:"bytes"`
+	RobotsReads int64     `json:"robots_reads"`
+	Last        time.Time `json:"last"`
+}
+
+// Forgery is the refuted claims to one name.
+type Forgery struct {
+	Name string `json:"name"`
+	Counts
+	By List[Share] `json:"by"` // addresses
+}
+
+// Share is one party's part in a row.
+type Share struct {
+	Who      string `json:"who"`
+	Requests int64  `json:"requests"`
+}
+
+// Hitter is a busy address that is not a verified bot's.
+type Hitter struct {
+	Address   string `json:"address"`
+	Truncated bool   `json:"truncated,omitempty"`
+	Person    bool   `json:"person,omitempty"`
+	Client    string `json:"client"` // a browser, or one of the names that it used
+	Counts
+	Bytes     int64 `json:"bytes"`
+	PeakPages int64 `json:"peak_pages"` // within the span of the heavy limit
+}
+
+// BrokenRule is a line of a robots.txt, and who went against it.
+type BrokenRule struct {
+	Site string `json:"site"`
+	Line int    `json:"line"`
+	Rule string `json:"rule"`
+	URL  string `json:"url"` // an example
+	Counts
+	By List[Share] `json:"by"` // names
+}
+
+// TrapVisit is one client's requests for traps.
+type TrapVisit struct {
+	Site    string `json:"site"`
+	Address string `json:"address,omitempty"`
+	Client
+	URL string `json:"url"` // an example
+	Counts
+	Last time.Time `json:"last"`
+}
+
+// Doubt is a client that may have been refused wrongly.
+type Doubt struct {
+	Site string `json:"site"`
+	Client
+	Reason  reason.Reason `json:"reason,omitempty"`
+	Address string        `json:"address,omitempty"` // an example
+	URL     string        `json:"url"`               // an example
+	Counts
+	Continued int64 `json:"continued"`
+	// Fix would let the client in, if it were added to the site's gatekeeper block.
+	Fix    string `json:"fix"`
+	Caveat string `json:"caveat,omitempty"`
+}
+
+// WriteJSON writes the report for programs.
+func (r *Report) WriteJSON(w io.Writer) error {
+	data, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(append(escapeUnprintable(data), '\n'))
+	return err
+}
+
+func (r *Report) lacks(note string) { r.Incomplete, r.Notes = true, append(r.Notes, note) }
+
+func (c *Counts) add(more Counts) {
+	c.Requests += more.Requests
+	c.Flagged += more.Flagged
+	c.Refused += more.Refused
+	c.WouldRefuse += more.WouldRefuse
+}

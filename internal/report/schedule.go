@@ -1,0 +1,142 @@
+package report
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
+)
+
+const (
+	// fleetGrace is how long other servers are given to save the end of a period.
+	fleetGrace = 20 * time.Second
+	// maxNap is short, so that a clock that is set, or a machine that slept, delays a report little.
+	maxNap = time.Minute
+)
+
+// Schedule sends a report of all sites at the end of each period. Periods are
+// counted from midnight UTC, not from the start of the process.
+type Schedule struct {
+	Every   time.Duration // zero: a day
+	Dir     string        // empty: no files
+	Webhook string        // empty: none
+	Tally   *Tally
+	Ledger  *ledger.Ledger
+	Now     func() time.Time
+	Logger  *slog.Logger
+}
+
+// postRoom is the part of a schedule that outlasts a reload, as the tally does.
+type postRoom struct {
+	// turn is held for the whole of a Run, and guards the other fields.
+	turn chan struct{}
+	done period
+	// unsent is a report whose delivery to webhook was cut short.
+	unsent  []byte
+	webhook string
+}
+
+type period struct {
+	end    time.Time
+	length time.Duration
+}
+
+// Run works until ctx ends. It begins once any earlier Run on the same tally has
+// ended, and first makes up for the last period, if nobody has reported on it.
+func (s *Schedule) Run(ctx context.Context) {
+	room := &s.Tally.post
+	select {
+	case room.turn <- struct{}{}:
+		defer func() { <-room.turn }()
+	case <-ctx.Done():
+		return
+	}
+	every := s.Every
+	if every <= 0 {
+		every = day * time.Second
+	}
+	if room.unsent != nil && room.webhook == s.Webhook {
+		s.deliver(ctx, room.unsent)
+	}
+	for began, warned := s.Now(), false; ctx.Err() == nil; {
+		now := s.Now()
+		if s.Ledger.Shared() {
+			now = now.Add(-min(fleetGrace, every/2))
+		}
+		last := period{now.Truncate(every).UTC(), every}
+		nap := min(last.end.Add(every).Sub(now), maxNap)
+		if room.done.length == every && !last.end.After(room.done.end) {
+			sleep(ctx, nap)
+			continue
+		}
+		if err := s.settle(ctx, last, !last.end.After(began)); err != nil {
+			if !warned && ctx.Err() == nil {
+				s.Logger.Warn("the scheduled report waits for the store, which decides the server that sends it", "error", err)
+			}
+			warned = true
+			sleep(ctx, min(nap, fleetGrace))
+			continue
+		}
+		room.done, warned = last, false
+	}
+}
+
+// settle sends a period's report, unless another server or an earlier process has.
+func (s *Schedule) settle(ctx context.Context, p period, late bool) error {
+	// Once the claim is made nobody else will send the report, so a reload must not interrupt.
+	steady, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+	defer cancel()
+	first, err := s.Ledger.Claim(steady, fmt.Sprintf("report-%d-%d", p.length.Milliseconds(), p.end.UnixMilli()), 2*p.length+time.Minute)
+	switch {
+	case err != nil && s.Ledger.Shared():
+		return err
+	case err == nil && !first:
+		return nil
+	}
+	r, err := Live(context.WithoutCancel(ctx), s.Tally, s.Ledger, Query{Now: s.Now(), Since: p.end.Add(-p.length), until: p.end})
+	if err != nil {
+		return err
+	}
+	// Nothing is owed for a period in which the gate was not running.
+	if late && r.Requests == 0 {
+		return nil
+	}
+	if s.Dir != "" {
+		if err := writeFiles(s.Dir, r); err != nil {
+			s.Logger.Error("the scheduled report could not be written", "error", err)
+		}
+	}
+	if s.Webhook != "" {
+		var body bytes.Buffer
+		if err := r.WriteJSON(&body); err != nil {
+			return err
+		}
+		s.deliver(ctx, body.Bytes())
+	}
+	return nil
+}
+
+func (s *Schedule) deliver(ctx context.Context, body []byte) {
+	room := &s.Tally.post
+	room.unsent = nil
+	switch err := postWithRetries(ctx, s.Webhook, body); {
+	case err == nil:
+	case ctx.Err() != nil:
+		room.unsent, room.webhook = body, s.Webhook
+	default:
+		s.Logger.Error("the scheduled report could not be sent to the webhook", "error", err)
+	}
+}
+
+// sleep reports whether the whole time passed.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
