@@ -28,8 +28,8 @@ const (
 )
 
 var (
-	hourShelf = shelf{name: "hour", span: hour, places: hourPlaces, rowBytes: 24 << 10}
-	dayShelf  = shelf{name: "day", span: day, places: dayPlaces, rowBytes: 160 << 10}
+	hourShelf = shelf{name: "hour", span: hour, places: hourPlaces, rowBytes: 20 << 10}
+	dayShelf  = shelf{name: "day", span: day, places: dayPlaces, rowBytes: 128 << 10}
 )
 
 func (s shelf) place(start int64) int64 { return (start/s.span%s.places + s.places) % s.places }

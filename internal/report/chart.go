@@ -43,7 +43,7 @@ func (l *layout) Chart() *chart {
 		return nil
 	}
 	c := &chart{Caption: "Requests per " + stepName(l.StepSeconds) + ", UTC"}
-	unit := roundUnit(float64(peak) / 4)
+	unit := roundUnit(float64(peak) / 5)
 	ceiling := math.Ceil(float64(peak)/unit) * unit
 	for level := 0.0; level <= ceiling; level += unit {
 		c.Levels = append(c.Levels, tick{rounded(100 - 100*level/ceiling), compact(level)})

@@ -1,0 +1,148 @@
+package report
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// inbox stands in for the network, which a bubble's clock cannot wait for.
+type inbox struct {
+	mu       sync.Mutex
+	statuses []int // of the next answers; 200 after those
+	attempts int
+	requests []int64
+}
+
+func newInbox(t *testing.T, statuses ...int) *inbox {
+	in, transport := &inbox{statuses: statuses}, webhookClient.Transport
+	webhookClient.Transport = in
+	t.Cleanup(func() { webhookClient.Transport = transport })
+	return in
+}
+
+func (in *inbox) RoundTrip(request *http.Request) (*http.Response, error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	var r Report
+	err := json.NewDecoder(request.Body).Decode(&r)
+	response := &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}
+	if in.attempts++; len(in.statuses) > 0 {
+		response.StatusCode, in.statuses = in.statuses[0], in.statuses[1:]
+	} else {
+		in.requests = append(in.requests, r.Requests)
+	}
+	return response, err
+}
+
+func (in *inbox) String() string {
+	synctest.Wait()
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return fmt.Sprint(in.requests, " in ", in.attempts)
+}
+
+func hourly(log io.Writer) Schedule {
+	return Schedule{
+		Every: time.Hour, Webhook: "http://127.0.0.1/hooks/s3cret", Tally: NewTally(), Ledger: newLedger(),
+		Now: time.Now, Logger: slog.New(slog.NewTextHandler(log, nil)),
+	}
+}
+
+func start(t *testing.T, s Schedule) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { s.Run(ctx) })
+	stop = func() { cancel(); running.Wait() }
+	t.Cleanup(stop)
+	synctest.Wait()
+	return stop
+}
+
+func TestReloadsNeitherRepeatNorSkipAReport(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in, s := newInbox(t), hourly(io.Discard)
+		s.Dir = filepath.Join(t.TempDir(), "new")
+		for range 8 {
+			stop := start(t, s)
+			reader().at(time.Now()).record(s.Tally, 1)
+			time.Sleep(20 * time.Minute)
+			stop()
+			time.Sleep(5 * time.Minute)
+		}
+		start(t, s)
+		equal(t, "reports", in.String(), "[3 2 3] in 3")
+		files, _ := os.ReadDir(s.Dir)
+		equal(t, "files", len(files), 9)
+		equal(t, "name", files[0].Name(), "gatekeeper-20000101T010000Z.html")
+	})
+}
+
+func TestAFleetSendsOneReportOfAllItsServers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in, store := newInbox(t), newFleetStore()
+		for range 3 {
+			s := hourly(io.Discard)
+			s.Ledger = store.join(t)
+			start(t, s)
+			reader().at(time.Now()).record(s.Tally, 2)
+			s.Tally.Save(s.Ledger, time.Now())
+		}
+		time.Sleep(59 * time.Minute)
+		store.setDown(true)
+		time.Sleep(5 * time.Minute)
+		equal(t, "while the store is down", in.String(), "[] in 0")
+		store.setDown(false)
+		time.Sleep(5 * time.Minute)
+		equal(t, "afterwards", in.String(), "[6] in 1")
+	})
+}
+
+func TestWebhookRetries(t *testing.T) {
+	for want, statuses := range map[string][]int{"[0] in 3": {503, 429}, "[] in 1": {404}, "[] in 5": {500, 500, 500, 500, 500, 500}} {
+		synctest.Test(t, func(t *testing.T) {
+			var log strings.Builder
+			in := newInbox(t, statuses...)
+			stop := start(t, hourly(&log))
+			time.Sleep(90 * time.Minute)
+			stop()
+			equal(t, "reports", in.String(), want)
+			equal(t, "logged", strings.Contains(log.String(), "could not be sent"), strings.HasPrefix(want, "[]"))
+			equal(t, "secret", strings.Contains(log.String(), "s3cret"), false)
+		})
+	}
+}
+
+func TestADeliveryGoesOnAfterAReload(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in, s := newInbox(t, 503), hourly(io.Discard)
+		stop := start(t, s)
+		time.Sleep(time.Hour + firstBackoff/2)
+		start(t, s)
+		stop()
+		equal(t, "reports", in.String(), "[0] in 2")
+	})
+}
+
+func TestWebhookErrorsHoldNoPartOfTheURL(t *testing.T) {
+	redirects := httptest.NewServer(http.RedirectHandler("/s3cret", http.StatusFound))
+	defer redirects.Close()
+	hangsUp := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	defer hangsUp.Close()
+	for _, url := range []string{redirects.URL + "/s3cret", hangsUp.URL + "/?key=s3cret", "://s3cret"} {
+		if _, err := post(t.Context(), url, nil); err == nil || strings.Contains(err.Error(), "s3cret") || strings.Contains(err.Error(), "127.") {
+			t.Errorf("%s: %v", url, err)
+		}
+	}
+}
