@@ -60,3 +60,30 @@ func (t *trial) passHolds() bool {
 }
 
 func (t *trial) voidPass() { t.ledger.Mark(ledger.VoidPass, t.passKey(), t.Time.Add(pass.Life)) }
+
+const (
+	// passesPerSpan caps an address's passes, each of which has a heavy limit of its own.
+	passesPerSpan = 10
+	passSpan      = time.Hour
+)
+
+// Grant answers a press of the continue button: whether to issue a pass, and if
+// the address has had too many, how long it must wait. Neither is set for a
+// browser whose pass is still good.
+func (g *Gate) Grant(v *visit.Visit) (issue bool, wait time.Duration) {
+	t := trial{Gate: g, Visit: v}
+	if t.passHolds() {
+		return false, 0
+	}
+	if !t.Address.IsValid() {
+		return true, 0
+	}
+	if wait = t.ledger.Wait(ledger.Passes, t.addressKey(), passSpan, t.Time, passesPerSpan); wait > 0 {
+		return false, wait
+	}
+	// The count is taken again, since presses may arrive together.
+	if t.ledger.Add(ledger.Passes, t.addressKey(), passSpan, t.Time, 1) > passesPerSpan {
+		return false, passSpan
+	}
+	return true, 0
+}

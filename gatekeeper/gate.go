@@ -38,7 +38,7 @@ func (g *Gate) Decide(ctx context.Context, v *visit.Visit) {
 	t := trial{Gate: g, Visit: v, ctx: ctx}
 	t.prepare()
 	switch {
-	case t.url.Open():
+	case t.url.Open() || v.PressesContinue():
 		v.Open = true
 		t.noteRead()
 	case v.Owner == visit.Allowed:

@@ -14,6 +14,7 @@ func (t *trial) disallowed() answer {
 	}
 	allowed, found := t.judge(t.file, true)
 	if allowed {
+		t.Granted = found.rule
 		return no
 	}
 	t.finding = found
@@ -63,7 +64,8 @@ func (t *trial) ownGroup(file *rules.File) *rules.Group {
 			}
 		}
 	}
-	if t.Name != "" && file.Names(t.Name) {
+	// The site's names were looked for in the current file only.
+	if file != t.file && t.Name != "" && file.Names(t.Name) {
 		return file.Group(t.Name)
 	}
 	return nil
@@ -81,7 +83,9 @@ func (t *trial) group(file *rules.File) *rules.Group {
 	if t.Entry != nil && t.Entry.IgnoresStar && t.Vouched() {
 		return nil
 	}
-	if t.Name == "" {
+	// What is left is a name that is the first word of a group's, which may only
+	// grant. A name that was not recognised, such as Mozilla, gets no group of its own.
+	if t.Name == "" || file.Names(t.Name) {
 		return file.Group("*")
 	}
 	return file.Group(t.Name)
@@ -95,8 +99,8 @@ func (t *trial) judge(file *rules.File, cleaned bool) (bool, finding) {
 			if !file.Names(name) {
 				continue
 			}
-			if granted, _ := t.match(file.Group(name), cleaned); granted {
-				return true, finding{}
+			if granted, grant := t.match(file.Group(name), cleaned); granted {
+				return true, grant
 			}
 		}
 	}
@@ -118,7 +122,7 @@ func (t *trial) match(group *rules.Group, cleaned bool) (bool, finding) {
 	served, moved := t.url.Served()
 	// "Allow: /wiki/Help%3A" means what it says, although the server decodes it.
 	if served == t.Target || !moved && strings.Contains(rule.Text, "%") {
-		return true, finding{}
+		return true, finding{rule: rule}
 	}
 	allowed, rule = group.Match(served)
 	return allowed, finding{rule: rule, honest: true}

@@ -100,7 +100,8 @@ func (t *trial) unverifiedCrawler() bool {
 }
 
 func (t *trial) noReverseDNS() answer {
-	if !t.unverifiedCrawler() || t.verifier.ReverseDNS(t.ctx, t.Address, t.Time) != verify.Refuted {
+	// After a failed check the row could only flag, which is not worth a second wait.
+	if !t.unverifiedCrawler() || t.CheckFailed || t.verifier.ReverseDNS(t.ctx, t.Address, t.Time) != verify.Refuted {
 		return no
 	}
 	return unless(t.Proof == verify.Unknown)

@@ -70,6 +70,11 @@ func NewRobots(body []byte) *Robots {
 	return &Robots{edition: e}
 }
 
+// RobotsOf is NewRobots for a file that is parsed already, and will be neither replaced nor stored.
+func RobotsOf(file *rules.File) *Robots {
+	return &Robots{edition: &edition{File: file, Names: agent.NewNames(file.Agents())}}
+}
+
 // Next returns the copy in force once the site serves body.
 func (r *Robots) Next(body []byte, now time.Time) *Robots {
 	e, _ := editionOf(body)

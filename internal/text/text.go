@@ -2,10 +2,12 @@
 package text
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -62,3 +64,19 @@ func Duration(d time.Duration) string {
 
 // Moment writes t in UTC, to the second.
 func Moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+
+// PrintableJSON escapes the characters that JSON allows in a string and a
+// terminal obeys. The document means the same afterwards.
+func PrintableJSON(document string) string {
+	var out strings.Builder
+	for _, r := range document {
+		if r < '\x7f' || !unprintable(r) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
+}

@@ -35,3 +35,9 @@ func TestDuration(t *testing.T) {
 		}
 	}
 }
+
+func TestPrintableJSON(t *testing.T) {
+	if got, want := PrintableJSON("{\n\"é\": \"a\u009b2J\u202e\U000e0041\"}"), "{\n"+`"é": "a\u009b2J\u202e\udb40\udc41"}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

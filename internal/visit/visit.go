@@ -78,6 +78,7 @@ type Verdict struct {
 	Open    bool          // the path is open to all
 
 	Rule       rules.Rule // the robots.txt line behind Reason
+	Granted    rules.Rule // the Allow line that opened the URL
 	RetryAfter time.Duration
 	ID         ID   // set if Blocked
 	Recorded   bool // it is among the first of its episode, and so on record

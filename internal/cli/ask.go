@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+
+	"github.com/spf13/cobra"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/desk"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/report"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/report/complain"
+)
+
+func reportCommand() *cobra.Command {
+	f := new(serverFlags)
+	return f.command(spec{
+		use:        "report",
+		short:      "Prints the running server's traffic report",
+		long:       "It covers about the last seven days.",
+		alsoFormat: htmlFormat,
+		run: func(c *call) error {
+			result, err := ask[*report.Report](f, http.MethodGet, "report", nil, nil)
+			if err != nil {
+				return err
+			}
+			return c.printReport(result)
+		},
+	}, "Only this site's traffic")
+}
+
+func (f *serverFlags) why(query string) (desk.Answer, error) {
+	return ask[desk.Answer](f, http.MethodGet, "why", url.Values{"q": {query}}, nil)
+}
+
+func whyCommand() *cobra.Command {
+	f := new(serverFlags)
+	return f.command(spec{
+		use:     "why ID_OR_IP_OR_NAME",
+		short:   "Tells the recent refusals that match, and what led to them",
+		long:    "It takes the reference from a refusal, an address or range, or a bot's name.",
+		minArgs: 1, maxArgs: 1,
+		run: func(c *call) error {
+			answer, err := f.why(c.args[0])
+			if err != nil {
+				return err
+			}
+			if c.format == jsonFormat {
+				return printJSON(c, answer)
+			}
+			c.line("%s", answer.Summary)
+			for _, story := range answer.Stories() {
+				c.line("")
+				c.line("%s", story.Title)
+				for _, line := range story.Lines {
+					c.line("  %s", line)
+				}
+			}
+			return nil
+		},
+	}, "Only this site's refusals")
+}
+
+type complainFlags struct {
+	serverFlags
+	rdap string
+}
+
+func complainCommand() *cobra.Command {
+	f := new(complainFlags)
+	cmd := f.command(spec{
+		use:     "complain IP",
+		short:   "Drafts a polite note to an address's abuse contact, with the evidence",
+		long:    "It finds the contact by RDAP, and sends nothing. If RDAP fails, the note has no recipient.",
+		minArgs: 1, maxArgs: 1, run: f.complain,
+	}, "Only this site's evidence")
+	cmd.Flags().StringVar(&f.rdap, "rdap", complain.DefaultServer, "The RDAP server's URL")
+	return cmd
+}
+
+func (f *complainFlags) complain(c *call) error {
+	addr, err := netip.ParseAddr(c.args[0])
+	if err != nil {
+		return fmt.Errorf("%q is not an IP address", c.args[0])
+	}
+	addr = addr.Unmap()
+	evidence, err := f.why(addr.String())
+	if err != nil {
+		return err
+	}
+	// With nothing to complain of, the registry need not be asked.
+	if _, err := complain.Draft(addr, complain.Contact{}, evidence.Refusals, evidence.Bans); err != nil {
+		return err
+	}
+	contact, err := complain.FindContact(c.Context(), http.DefaultClient, f.rdap, addr)
+	if err != nil {
+		c.PrintErrf("Note: no abuse contact was found, so look it up with `whois %s`: %q\n", addr, err.Error())
+	}
+	note, err := complain.Draft(addr, contact, evidence.Refusals, evidence.Bans)
+	if err != nil {
+		return err
+	}
+	if c.format == jsonFormat {
+		return printJSON(c, note)
+	}
+	_, err = fmt.Fprint(c.out, note.String())
+	return err
+}

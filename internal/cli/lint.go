@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+)
+
+type lintFinding struct {
+	Line    int    `json:"line"` // zero for the whole file
+	Message string `json:"message"`
+}
+
+type lintResult struct {
+	Source   string        `json:"source"`
+	Findings []lintFinding `json:"findings"`
+}
+
+func lintCommand() *cobra.Command {
+	return newCommand(spec{
+		use:     "lint FILE_OR_URL",
+		short:   "Says, by line, what in a robots.txt will not do what its author meant",
+		long:    "Exits with 0 if it is clean, 1 if there are findings, and 2 on an error.",
+		minArgs: 1, maxArgs: 1, run: lint,
+	})
+}
+
+func lint(c *call) error {
+	result := lintResult{Source: c.args[0], Findings: []lintFinding{}}
+	file, err := c.readRobots(result.Source)
+	if errors.Is(err, errNoRobots) {
+		result.Findings = append(result.Findings, lintFinding{Message: err.Error()})
+	} else if err != nil {
+		return err
+	}
+	for _, warning := range file.Warnings() {
+		result.Findings = append(result.Findings, lintFinding{warning.Line, warning.Message})
+	}
+	if c.format == jsonFormat {
+		if err := printJSON(c, result); err != nil {
+			return err
+		}
+	} else {
+		result.print(c)
+	}
+	if len(result.Findings) > 0 {
+		return errFinding
+	}
+	return nil
+}
+
+func (r lintResult) print(c *call) {
+	for _, finding := range r.Findings {
+		if finding.Line == 0 {
+			c.line("%s: %s", r.Source, finding.Message)
+		} else {
+			c.line("%s:%d: %s", r.Source, finding.Line, finding.Message)
+		}
+	}
+	if len(r.Findings) == 0 {
+		c.line("%s: no findings", r.Source)
+	}
+}

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"errors"
+	"math"
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/desk"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/report"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/report/accesslog"
+)
+
+type replayFlags struct {
+	gateFlags
+	verify bool
+	site   string
+}
+
+func replayCommand() *cobra.Command {
+	f := new(replayFlags)
+	cmd := newCommand(spec{
+		use:   "replay (--robots FILE | --config FILE) [--verify] LOG...",
+		short: "Shows what the gate would have done with access logs",
+		long: "It reads Caddy's JSON and console logs and the combined format of Apache and nginx;\n" +
+			"plain, gzip or zstd; in any order. With - or no LOG it reads standard input.",
+		maxArgs: math.MaxInt, alsoFormat: htmlFormat, run: f.replay,
+	})
+	f.add(cmd)
+	cmd.Flags().BoolVar(&f.verify, "verify", false, "Check crawlers' names over the network")
+	cmd.Flags().StringVar(&f.site, "site", "", "Take only this site's lines, and those that name no host")
+	return cmd
+}
+
+func (f *replayFlags) replay(c *call) error {
+	paths := c.args
+	if len(paths) == 0 {
+		if term.IsTerminal(int(os.Stdin.Fd())) {
+			return usageError(c.Command)
+		}
+		paths = []string{"-"}
+	}
+	if isURL(f.robots) && !f.verify {
+		return errors.New("replay makes no network request without --verify; save the robots.txt to a file, or add --verify")
+	}
+	runner, err := f.runner(c, f.verify)
+	if err != nil {
+		return err
+	}
+	defer runner.Close()
+	progress, finish := progressBar()
+	result, err := runner.Replay(c.Context(), paths, desk.SiteName(f.site), accesslog.Options{Stdin: c.InOrStdin(), Progress: progress})
+	finish()
+	if err != nil {
+		return err
+	}
+	return c.printReport(result)
+}
+
+// progressBar draws on standard error, if that is a terminal.
+func progressBar() (progress func(done, total int64), finish func()) {
+	if !term.IsTerminal(int(os.Stderr.Fd())) {
+		return nil, func() {}
+	}
+	var bar *progressbar.ProgressBar
+	// A bar that cannot be drawn is no reason to stop.
+	progress = func(done, total int64) {
+		if bar == nil {
+			if total == 0 {
+				total = -1
+			}
+			bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription("Replaying"),
+				progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond),
+				progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish())
+		}
+		_ = bar.Set64(done)
+	}
+	return progress, func() {
+		if bar != nil {
+			_ = bar.Finish()
+		}
+	}
+}
+
+func (c *call) printReport(r *report.Report) error {
+	switch c.format {
+	case jsonFormat:
+		return r.WriteJSON(c.out)
+	case htmlFormat:
+		return r.WriteHTML(c.out)
+	default:
+		return r.WriteText(c.out)
+	}
+}

@@ -1,0 +1,60 @@
+package plugin
+
+import (
+	"net/http"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/report/dashboard"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
+)
+
+// Dashboard serves the site's traffic report as a live page, with a search box and buttons to ban and unban.
+type Dashboard struct {
+	// Shows every site of this server, not only the one that the page is on.
+	AllSites bool `json:"all_sites,omitempty"`
+
+	// Serves the page although no Caddy authentication handler ran first. The owner
+	// must then protect it some other way, such as with forward_auth.
+	NoAuth bool `json:"no_auth,omitempty"`
+
+	app  *App
+	page *dashboard.Dashboard
+}
+
+// CaddyModule returns the Caddy module information.
+func (*Dashboard) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "http.handlers.gatekeeper_dashboard", New: func() caddy.Module { return new(Dashboard) }}
+}
+
+// Provision implements caddy.Provisioner.
+func (d *Dashboard) Provision(ctx caddy.Context) (err error) {
+	if d.app, err = appOf(ctx); err != nil {
+		return err
+	}
+	d.page = &dashboard.Dashboard{Tally: d.app.process.tally, Desk: d.app.desk, AllSites: d.AllSites}
+	return nil
+}
+
+// ServeHTTP implements caddyhttp.MiddlewareHandler. It ends the request.
+func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.Handler) error {
+	if in := inboundOf(r); in.ownFetch() != nil {
+		return caddyhttp.Error(http.StatusNotFound, nil)
+	}
+	repl := r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer)
+	if user, _ := repl.GetString("http.auth.user.id"); user == "" && !d.NoAuth {
+		w.Header().Set("Cache-Control", "no-store")
+		http.Error(w, "The dashboard is closed, because no authentication ran before it.\n"+
+			"Put basic_auth in front of gatekeeper_dashboard, or add no_auth if something else protects it.", http.StatusForbidden)
+		return nil
+	}
+	d.app.started.Do(d.app.start)
+	d.page.Serve(w, r, site.Canonical(r.Host))
+	return nil
+}
+
+var (
+	_ caddy.Provisioner           = (*Dashboard)(nil)
+	_ caddyhttp.MiddlewareHandler = (*Dashboard)(nil)
+)

@@ -1,0 +1,203 @@
+package plugin
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"sync/atomic"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
+	"github.com/caddygatekeeper/caddy-gatekeeper/rules"
+)
+
+const (
+	fetchAgent = "caddy-gatekeeper/1 (+https://github.com/caddygatekeeper/caddy-gatekeeper)"
+	// A documentation address opens no route for local clients, and is nobody's rate limit.
+	fetchAddr    = "192.0.2.1:1"
+	maxRedirects = 5
+	// One byte more than is used, so that the parser can warn of the rest.
+	maxRobots = rules.MaxSize + 1
+)
+
+// ownFetch marks our request for a site's robots.txt. It travels in the context, which no client can set.
+type ownFetch struct {
+	probe   bool // it only asks whether /robots.txt passes through a gate
+	sawGate atomic.Bool
+}
+
+type ownFetchKey struct{}
+
+func (in *inbound) ownFetch() *ownFetch {
+	if in.remoteAddr != fetchAddr {
+		return nil
+	}
+	own, _ := in.request.Context().Value(ownFetchKey{}).(*ownFetch)
+	return own
+}
+
+func (own *ownFetch) pass(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	own.sawGate.Store(true)
+	caddyhttp.SetVar(r.Context(), caddyhttp.LogSkipVar, true)
+	if own.probe {
+		w.WriteHeader(http.StatusNoContent)
+		return nil
+	}
+	return next.ServeHTTP(w, r)
+}
+
+// fetcher asks a server for a site's robots.txt within the process, through all
+// its routes, so that the answer is what a crawler would get. It never dials.
+type fetcher struct {
+	server *caddyhttp.Server
+	local  net.Addr
+	own    *ownFetch
+}
+
+// robotsSource copies what it needs from the request, which is gone by the time it runs.
+func (h *Handler) robotsSource(in *inbound, name string, https bool) site.Source {
+	local, _ := in.request.Context().Value(http.LocalAddrContextKey).(net.Addr)
+	f := fetcher{server: in.server, local: local, own: &ownFetch{probe: h.RobotsFile != ""}}
+	start := &url.URL{Scheme: "http", Host: name, Path: "/robots.txt"}
+	if https {
+		start.Scheme = "https"
+	}
+	return func(ctx context.Context) (answer site.Answer, err error) {
+		if f.own.probe {
+			// Only whether it meets a gate matters, not what comes of it.
+			probeCtx, cancel := context.WithTimeout(ctx, overdueWait)
+			_, _ = f.get(probeCtx, start)
+			cancel()
+			answer.Body, err = readRobotsFile(h.RobotsFile)
+		} else {
+			answer, err = f.follow(ctx, start)
+		}
+		answer.ReadsHidden = !f.own.sawGate.Load()
+		return answer, err
+	}
+}
+
+func readRobotsFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxRobots))
+}
+
+func (f fetcher) follow(ctx context.Context, target *url.URL) (site.Answer, error) {
+	name := target.Host
+	for range maxRedirects + 1 {
+		got, err := f.get(ctx, target)
+		const clientGone = 499
+		switch {
+		case err != nil:
+			return site.Answer{}, err
+		case got.status >= http.StatusInternalServerError || got.status == http.StatusTooManyRequests || got.status == clientGone:
+			return site.Answer{}, fmt.Errorf("the site answered %d", got.status)
+		case got.status < http.StatusMultipleChoices:
+			return got.answer()
+		case got.status >= http.StatusBadRequest || got.header.Get("Location") == "":
+			return site.Answer{Absence: fmt.Sprintf("the site answered %d", got.status)}, nil
+		}
+		if target, err = target.Parse(got.header.Get("Location")); err != nil || site.Canonical(target.Host) != name {
+			return site.Answer{Absence: "it redirects to another host; robots_file can name a copy"}, nil
+		}
+	}
+	return site.Answer{Absence: "it redirects more than five times"}, nil
+}
+
+func (f fetcher) get(ctx context.Context, target *url.URL) (got *capture, err error) {
+	if f.server == nil {
+		return nil, errors.New("the request came through no server")
+	}
+	ctx, cancel := context.WithCancel(context.WithValue(ctx, ownFetchKey{}, f.own))
+	defer cancel()
+	if f.local != nil {
+		ctx = context.WithValue(ctx, http.LocalAddrContextKey, f.local)
+	}
+	r := (&http.Request{
+		Method: http.MethodGet, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Body: http.NoBody,
+		Host: target.Host, RemoteAddr: fetchAddr, RequestURI: target.RequestURI(),
+		URL:    &url.URL{Path: target.Path, RawPath: target.RawPath, RawQuery: target.RawQuery},
+		Header: http.Header{"User-Agent": {fetchAgent}, "Accept": {"text/plain, */*"}, "Accept-Encoding": {"identity"}},
+	}).WithContext(ctx)
+	if target.Scheme == "https" {
+		// Made afresh, since the client's own state may hold its certificate.
+		r.TLS = &tls.ConnectionState{Version: tls.VersionTLS13, HandshakeComplete: true, ServerName: target.Hostname()}
+	}
+	got = &capture{header: http.Header{}, enough: cancel}
+	defer func() {
+		// abort and reverse_proxy end a response with a panic, which net/http would have caught.
+		cause := recover()
+		switch {
+		case got.body.Len() == maxRobots:
+		case ctx.Err() != nil:
+			err = fmt.Errorf("the site did not answer in time: %w", ctx.Err())
+		case cause != nil:
+			err = fmt.Errorf("the site broke off its answer: %v", cause)
+		}
+	}()
+	f.server.ServeHTTP(got, r)
+	return got, nil
+}
+
+// capture is the ResponseWriter of our own request.
+type capture struct {
+	header http.Header
+	status int // zero if nothing was written, which stands for 200
+	body   bytes.Buffer
+	enough context.CancelFunc
+}
+
+func (c *capture) Header() http.Header { return c.header }
+
+func (c *capture) Flush() {}
+
+func (c *capture) WriteHeader(status int) {
+	if c.status == 0 && status >= http.StatusOK {
+		c.status = status
+	}
+}
+
+func (c *capture) Write(p []byte) (int, error) {
+	c.WriteHeader(http.StatusOK)
+	n, _ := c.body.Write(p[:min(len(p), maxRobots-c.body.Len())])
+	if n < len(p) {
+		c.enough()
+		return n, io.ErrShortWrite
+	}
+	return n, nil
+}
+
+func (c *capture) answer() (site.Answer, error) {
+	body := c.body.Bytes()
+	switch encoding := strings.ToLower(c.header.Get("Content-Encoding")); encoding {
+	case "", "identity":
+	case "gzip", "x-gzip":
+		unzipped, err := gzip.NewReader(bytes.NewReader(body))
+		if err == nil {
+			body, err = io.ReadAll(io.LimitReader(unzipped, maxRobots))
+		}
+		if err != nil {
+			return site.Answer{}, fmt.Errorf("the site's answer is broken gzip: %w", err)
+		}
+	default:
+		return site.Answer{}, fmt.Errorf("the site answered in the encoding %q, which was not asked for", encoding)
+	}
+	if len(body) == 0 {
+		return site.Answer{Absence: "it is empty"}, nil
+	}
+	return site.Answer{Body: body}, nil
+}

@@ -1,0 +1,199 @@
+package plugin
+
+import (
+	"fmt"
+	"net/http"
+	"net/mail"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/gatekeeper"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
+)
+
+// Handler makes a site's robots.txt binding. It needs no options.
+type Handler struct {
+	policy.Options
+
+	// The file to take the rules from. Default: whatever the site serves at /robots.txt.
+	RobotsFile string `json:"robots_file,omitempty"`
+
+	// How often robots.txt is read again. Default: 1m.
+	RobotsRefresh policy.Duration `json:"robots_refresh,omitempty"`
+
+	// Requests that are served whatever else applies.
+	AllowRaw caddyhttp.RawMatcherSets `json:"allow,omitempty" caddy:"namespace=http.matchers"`
+
+	// Requests that are refused, unless allow matches too.
+	DenyRaw caddyhttp.RawMatcherSets `json:"deny,omitempty" caddy:"namespace=http.matchers"`
+
+	// An e-mail address or URL, which refusals give as the way to reach the owner.
+	Contact string `json:"contact,omitempty"`
+
+	// A feed or API, which refusals offer instead of the pages.
+	FeedURL string `json:"feed_url,omitempty"`
+
+	// "page" (the default) answers with the built-in page. "error" hands refusals to
+	// handle_errors, except that a browser still gets the continue page.
+	RefuseWith RefuseWith `json:"refuse_with,omitempty"`
+
+	app         *App
+	policy      *policy.Policy
+	gate        *gatekeeper.Gate
+	sites       *site.Cache
+	allow, deny caddyhttp.MatcherSets
+}
+
+// RefuseWith is how a refusal is delivered.
+type RefuseWith string
+
+// The ways to refuse.
+const (
+	WithPage  RefuseWith = "page"
+	WithError RefuseWith = "error"
+)
+
+// UnmarshalText reads page or error.
+func (w *RefuseWith) UnmarshalText(name []byte) error {
+	if *w = RefuseWith(name); *w != WithPage && *w != WithError {
+		return fmt.Errorf("unknown refuse_with %q; accepted: page, error", name)
+	}
+	return nil
+}
+
+// CaddyModule returns the Caddy module information.
+func (*Handler) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "http.handlers.gatekeeper", New: func() caddy.Module { return new(Handler) }}
+}
+
+// Provision checks the options. It fetches nothing: the site's routes do not exist yet.
+func (h *Handler) Provision(ctx caddy.Context) (err error) {
+	if h.app, err = appOf(ctx); err != nil {
+		return err
+	}
+	if h.policy, err = h.Prepare(ctx); err != nil {
+		return err
+	}
+	h.policy.Anonymize = h.app.Anonymize
+	if h.RobotsFile != "" {
+		if _, err := readRobotsFile(h.RobotsFile); err != nil {
+			return fmt.Errorf("robots_file: %w", err)
+		}
+	}
+	h.gate = gatekeeper.New(h.policy, h.app.directory.Verifier, h.app.process.ledger)
+	h.sites = site.NewCache(site.CacheOptions{
+		Refresh: h.RobotsRefresh.Or(time.Minute), Ledger: h.app.process.ledger,
+		Now: time.Now, Logger: h.app.log.sampled, Loaded: h.warnOfIgnoredTraps,
+	})
+	return nil
+}
+
+func appOf(ctx caddy.Context) (*App, error) {
+	app, err := ctx.App("gatekeeper")
+	if err != nil {
+		return nil, err
+	}
+	return app.(*App), nil
+}
+
+// Prepare is the part of Provision that a dry run needs too: it loads the matchers and returns the policy.
+func (h *Handler) Prepare(ctx caddy.Context) (p *policy.Policy, err error) {
+	if err := CheckContact(h.Contact); err != nil {
+		return nil, err
+	}
+	if err := CheckFeedURL(h.FeedURL); err != nil {
+		return nil, err
+	}
+	if h.RobotsFile, err = expand("robots_file", h.RobotsFile); err != nil {
+		return nil, err
+	}
+	if h.allow, err = h.loadMatchers(ctx, "allow", "AllowRaw"); err != nil {
+		return nil, err
+	}
+	if h.deny, err = h.loadMatchers(ctx, "deny", "DenyRaw"); err != nil {
+		return nil, err
+	}
+	return policy.New(h.Options)
+}
+
+func (h *Handler) loadMatchers(ctx caddy.Context, option, field string) (sets caddyhttp.MatcherSets, err error) {
+	loaded, err := ctx.LoadModule(h, field)
+	if err == nil {
+		err = sets.FromInterface(loaded)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", option, err)
+	}
+	for _, set := range sets {
+		if len(set) == 0 {
+			return nil, fmt.Errorf("%s: an empty matcher would match every request", option)
+		}
+	}
+	return sets, nil
+}
+
+// OwnerWord runs the allow and deny matchers, which see the client in v.
+func (h *Handler) OwnerWord(r *http.Request, v *visit.Visit) (visit.OwnerWord, error) {
+	if len(h.allow)+len(h.deny) == 0 {
+		return visit.Silent, nil
+	}
+	ShowToMatchers(r, v)
+	if len(h.allow) > 0 {
+		if match, err := h.allow.AnyMatchWithError(r); match || err != nil {
+			return visit.Allowed, err
+		}
+	}
+	if len(h.deny) > 0 {
+		if match, err := h.deny.AnyMatchWithError(r); match || err != nil {
+			return visit.Denied, err
+		}
+	}
+	return visit.Silent, nil
+}
+
+func (h *Handler) warnOfIgnoredTraps(s *site.Site) {
+	for _, trap := range h.policy.IgnoredTraps(s.Robots().File) {
+		h.app.log.sampled.Warn("a trap is ignored, because robots.txt does not disallow it for *", "site", s.Name, "trap", trap)
+	}
+}
+
+// Cleanup ends the fetches of robots.txt.
+func (h *Handler) Cleanup() error {
+	if h.sites != nil {
+		h.sites.Close()
+	}
+	return nil
+}
+
+// CheckContact says why contact, if set, cannot be offered as a link.
+func CheckContact(contact string) error {
+	address, err := mail.ParseAddress(contact)
+	link, linkErr := url.Parse(contact)
+	if contact == "" || isLink(contact) || err == nil && address.Address == contact ||
+		linkErr == nil && (link.Scheme == "mailto" || link.Scheme == "tel") && link.Opaque != "" {
+		return nil
+	}
+	return fmt.Errorf("bad contact %q; accepted: an e-mail address, a path, or an http://, https://, mailto: or tel: URL", contact)
+}
+
+// CheckFeedURL says why feed, if set, cannot be offered as a link.
+func CheckFeedURL(feed string) error {
+	if feed == "" || isLink(feed) {
+		return nil
+	}
+	return fmt.Errorf("bad feed_url %q; accepted: a path, or an http:// or https:// URL", feed)
+}
+
+func isLink(s string) bool { return isWebURL(s) || strings.HasPrefix(s, "/") }
+
+var (
+	_ caddy.Provisioner           = (*Handler)(nil)
+	_ caddy.CleanerUpper          = (*Handler)(nil)
+	_ caddyhttp.MiddlewareHandler = (*Handler)(nil)
+)

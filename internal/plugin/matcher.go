@@ -1,0 +1,142 @@
+package plugin
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
+	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
+)
+
+// MatchBot matches helpers and crawlers that meet all its conditions. It works with or without a gate.
+type MatchBot struct {
+	// The bot has one of these names, in any letter case. Without Verified, that is only its claim.
+	Names []string `json:"names,omitempty"`
+
+	// The bot has one of these purposes.
+	Purposes []agent.Purpose `json:"purposes,omitempty"`
+
+	// The bot has proved its name.
+	Verified bool `json:"verified,omitempty"`
+
+	app *App
+	// A site that names just our names, so that they are recognised in a User-Agent where no gate ran.
+	site *site.Site
+}
+
+// CaddyModule returns the Caddy module information.
+func (*MatchBot) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "http.matchers.gatekeeper_bot", New: func() caddy.Module { return new(MatchBot) }}
+}
+
+// Provision implements caddy.Provisioner.
+func (m *MatchBot) Provision(ctx caddy.Context) (err error) {
+	if slices.Contains(m.Names, "") || slices.Contains(m.Purposes, agent.NoPurpose) {
+		return errors.New("a name or a purpose is empty")
+	}
+	var robots strings.Builder
+	for _, name := range m.Names {
+		robots.WriteString("User-agent: " + name + "\n")
+	}
+	m.site = site.New("", site.NewRobots([]byte(robots.String())))
+	m.app, err = appOf(ctx)
+	return err
+}
+
+// ShowToMatchers makes gatekeeper_bot judge r by the client in v.
+func ShowToMatchers(r *http.Request, v *visit.Visit) { caddyhttp.SetVar(r.Context(), visitVar, v) }
+
+// MatchWithError implements caddyhttp.RequestMatcherWithError.
+func (m *MatchBot) MatchWithError(r *http.Request) (bool, error) { return m.Match(r), nil }
+
+// Match implements caddyhttp.RequestMatcher.
+func (m *MatchBot) Match(r *http.Request) bool {
+	if v, judged := caddyhttp.GetVar(r.Context(), visitVar).(*visit.Visit); judged {
+		return m.fits(&v.Client) && (!m.Verified || v.Proof == verify.Verified)
+	}
+	in := inboundOf(r)
+	if in.ownFetch() != nil {
+		return false
+	}
+	m.app.started.Do(m.app.start)
+	v := &visit.Visit{Request: visit.Request{Site: m.site}}
+	m.app.describe(&in, v)
+	m.app.directory.Claim(v, nil)
+	if m.Verified && m.fits(&v.Client) || v.Has(visit.SignatureAgent) {
+		m.app.prove(&in, v, nil)
+	}
+	return m.fits(&v.Client) && (!m.Verified || v.Proof == verify.Verified)
+}
+
+func (m *MatchBot) fits(c *visit.Client) bool {
+	// A verified client has proved its catalogue name, not whatever else its User-Agent holds.
+	named := func(name string) bool {
+		return strings.EqualFold(name, c.Name) || !m.Verified && strings.EqualFold(name, c.RobotsName)
+	}
+	return c.Kind != agent.Person &&
+		(len(m.Names) == 0 || slices.ContainsFunc(m.Names, named)) &&
+		(len(m.Purposes) == 0 || slices.Contains(m.Purposes, c.Purpose))
+}
+
+// UnmarshalCaddyfile reads conditions from the line, from a block, or both:
+//
+//	gatekeeper_bot [name NAME...] [purpose PURPOSE...] [verified]
+func (m *MatchBot) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
+	for d.Next() {
+		if err := m.readConditions(d, d.RemainingArgs()); err != nil {
+			return err
+		}
+		for nesting := d.Nesting(); d.NextBlock(nesting); {
+			condition := d.Val()
+			if err := m.readConditions(d, append([]string{condition}, d.RemainingArgs()...)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (m *MatchBot) readConditions(d *caddyfile.Dispenser, words []string) error {
+	const accepted = "accepted: name NAME..., purpose PURPOSE..., verified"
+	keyword := func(word string) bool { return word == "name" || word == "purpose" || word == "verified" }
+	for len(words) > 0 {
+		condition, values := words[0], words[1:]
+		if end := slices.IndexFunc(values, keyword); end >= 0 {
+			values = values[:end]
+		}
+		words = words[1+len(values):]
+		switch {
+		case !keyword(condition):
+			return d.Errf("unknown gatekeeper_bot condition %q; %s", condition, accepted)
+		case (condition == "verified") != (len(values) == 0) || slices.Contains(values, ""):
+			return d.Errf("wrong values for the gatekeeper_bot condition %s; %s", condition, accepted)
+		case condition == "verified":
+			m.Verified = true
+		case condition == "name":
+			m.Names = append(m.Names, values...)
+		default:
+			for _, value := range values {
+				var purpose agent.Purpose
+				if err := purpose.UnmarshalText([]byte(value)); err != nil {
+					return d.WrapErr(err)
+				}
+				m.Purposes = append(m.Purposes, purpose)
+			}
+		}
+	}
+	return nil
+}
+
+var (
+	_ caddy.Provisioner                 = (*MatchBot)(nil)
+	_ caddyfile.Unmarshaler             = (*MatchBot)(nil)
+	_ caddyhttp.RequestMatcherWithError = (*MatchBot)(nil)
+)
