@@ -2,9 +2,11 @@ package ledger
 
 import (
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
 // Origin says how a ban came about. Bans of different origins never displace one another.
@@ -78,18 +80,61 @@ func (b *Ban) Expired(now time.Time) bool {
 }
 
 // Supersedes reports whether b is a later version than old, which may be nil.
-// A tie goes to the unban, so that all servers settle on the same answer.
+// A tie goes to the unban, then to the longer ban, so that all servers settle on the same answer.
 func (b *Ban) Supersedes(old *Ban) bool {
-	return old == nil || b.Changed.After(old.Changed) || b.Changed.Equal(old.Changed) && b.Lifted && !old.Lifted
+	switch {
+	case old == nil:
+		return true
+	case !b.Changed.Equal(old.Changed):
+		return b.Changed.After(old.Changed)
+	case b.Lifted != old.Lifted:
+		return b.Lifted
+	}
+	return b.outlasts(old)
+}
+
+func (b *Ban) outlasts(other *Ban) bool {
+	return other == nil || !other.Until.IsZero() && (b.Until.IsZero() || b.Until.After(other.Until))
+}
+
+// valid reports whether the index and every store can hold the ban.
+func (b *Ban) valid() bool {
+	if b == nil || !b.Prefix.IsValid() || b.Prefix != b.Prefix.Masked() || len(b.Site) > maxText {
+		return false
+	}
+	const lastYear = 9999 // that JSON can write
+	for _, t := range []time.Time{b.Since, b.Until, b.Changed} {
+		if t.Year() < 0 || t.Year() > lastYear {
+			return false
+		}
+	}
+	return b.Origin == Manual || b.Origin == Automatic || b.Origin == Observed
+}
+
+// clipped returns the ban within the bounds on its size. If terse, all that is
+// left of its evidence is the start of the last request.
+func (b *Ban) clipped(terse bool) *Ban {
+	const maxRequests, terseURL = 16, 48
+	c := *b
+	c.Comment, c.Name = clip(c.Comment), clip(c.Name)
+	keep := maxRequests
+	if terse {
+		keep = 1
+	}
+	c.Requests = slices.Clone(c.Requests[max(0, len(c.Requests)-keep):])
+	for i := range c.Requests {
+		r := &c.Requests[i]
+		if r.URL, r.Rule = clip(r.URL), clip(r.Rule); terse {
+			r.URL, r.Rule = text.Clip(r.URL, terseURL), ""
+		}
+	}
+	return &c
 }
 
 func (b *Ban) evidenceSize() (bytes int) {
 	const overhead = 80
-	if b == nil {
-		return 0
-	}
 	for _, request := range b.Requests {
-		bytes += overhead + len(request.URL)
+		bytes += overhead + len(request.URL) + len(request.Rule)
 	}
 	return bytes
 }

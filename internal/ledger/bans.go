@@ -3,13 +3,10 @@ package ledger
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
-
-	"github.com/gaissmai/bart"
 )
 
 const (
@@ -18,30 +15,23 @@ const (
 	// MaxManualBans caps the owner's bans.
 	MaxManualBans = 100_000
 
-	// Past maxEvidence, a new ban keeps only its last request.
-	maxEvidence = 2 << 20
+	// maxObservedBans is the part of MaxAutomaticBans that bans which bind nothing may take.
+	maxObservedBans = MaxAutomaticBans / 2
+	// maxLiftedBans caps the records of unbans. It lets the owner lift every ban at once.
+	maxLiftedBans = MaxManualBans + MaxAutomaticBans
 	// maxSitesPerClient keeps one address from filling the book on a wildcard site.
 	maxSitesPerClient = 64
-	// bulkEdit is where one copy of the whole index gets cheaper than a copy of each path.
-	bulkEdit = 64
 )
 
 // ErrTooManyBans is returned for a ban past the cap. No ban in force makes way for a new one.
 var ErrTooManyBans = errors.New("too many bans are in force")
 
-// banBook is read without a lock: writers replace the index.
-type banBook struct {
-	index atomic.Pointer[bart.Table[[]*Ban]]
+var errInvalidBan = errors.New("a ban needs a range without host bits, a known origin, a site of at most 512 bytes, and times before the year 10000")
 
-	mu                sync.Mutex
-	manual, automatic int
-	evidence          int
-	nextSweep         time.Time
-}
-
-// Binding returns the bans in force on addr at site: the owner's, and one of the given origin.
+// Binding returns the bans in force on addr at site: the owner's, and one of the
+// given origin. Of several, it returns the one that lasts longest.
 func (l *Ledger) Binding(addr netip.Addr, site string, origin Origin, now time.Time) (manual, earned *Ban) {
-	index := l.bans.index.Load()
+	index, addr := l.bans.index.Load(), addr.Unmap().WithZone("")
 	if index == nil || !index.Contains(addr) {
 		return nil, nil
 	}
@@ -50,9 +40,9 @@ func (l *Ledger) Binding(addr netip.Addr, site string, origin Origin, now time.T
 		for _, ban := range bans {
 			switch {
 			case !ban.Active(now) || ban.Site != "" && ban.Site != site:
-			case ban.Origin == Manual:
+			case ban.Origin == Manual && ban.outlasts(manual):
 				manual = ban
-			case ban.Origin == origin:
+			case ban.Origin == origin && origin != Manual && ban.outlasts(earned):
 				earned = ban
 			}
 		}
@@ -67,19 +57,6 @@ func (l *Ledger) Binding(addr netip.Addr, site string, origin Origin, now time.T
 // LastBan returns the latest record under key, in force or not, or nil.
 func (l *Ledger) LastBan(key BanKey) *Ban { return findBan(l.bans.index.Load(), key) }
 
-func findBan(index *bart.Table[[]*Ban], key BanKey) *Ban {
-	if index == nil {
-		return nil
-	}
-	bans, _ := index.Get(key.Prefix)
-	for _, ban := range bans {
-		if ban.BanKey == key {
-			return ban
-		}
-	}
-	return nil
-}
-
 // Earn records an automatic or observed ban, which lasts first, doubled for each
 // earlier one, up to longest. It returns nil if the address is banned already.
 func (l *Ledger) Earn(ban Ban, first, longest time.Duration, now time.Time) (*Ban, error) {
@@ -90,7 +67,7 @@ func (l *Ledger) Earn(ban Ban, first, longest time.Duration, now time.Time) (*Ba
 	if last.Active(now) {
 		return nil, nil
 	}
-	if last == nil && !l.roomFor(ban.Prefix, now) {
+	if (last == nil || last.Lifted) && !l.roomFor(ban.BanKey, now) {
 		return nil, ErrTooManyBans
 	}
 	ban.Count = 1
@@ -98,37 +75,35 @@ func (l *Ledger) Earn(ban Ban, first, longest time.Duration, now time.Time) (*Ba
 		ban.Count = last.Count + 1
 	}
 	length := min(first, longest)
-	for n := 1; n < ban.Count && length < longest; n++ {
+	for n := 1; n < ban.Count && 0 < length && length < longest; n++ {
 		length += min(length, longest-length)
 	}
+	// Other servers and the next process have only the wall clock to go by.
+	now = now.Round(0)
 	ban.Since, ban.Until, ban.Changed = now, now.Add(length), after(last, now)
-	if b.evidence > maxEvidence && len(ban.Requests) > 1 {
-		ban.Requests = slices.Clone(ban.Requests[len(ban.Requests)-1:])
+	if !ban.valid() {
+		return nil, errInvalidBan
 	}
 	l.commitBans([]*Ban{&ban})
-	return &ban, nil
+	return l.LastBan(ban.BanKey), nil
 }
 
 // Impose records the owner's bans, as they are given, all or none.
 func (l *Ledger) Impose(bans []Ban, now time.Time) error {
-	b := &l.bans
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	manual, automatic := b.manual, b.automatic
+	l.bans.mu.Lock()
+	defer l.bans.mu.Unlock()
 	records := make([]*Ban, len(bans))
 	for i, ban := range bans {
-		last := l.LastBan(ban.BanKey)
-		switch {
-		case ban.Origin == Manual && (last == nil || last.Lifted):
-			manual++
-		case last == nil:
-			automatic++
+		ban.Changed = after(l.LastBan(ban.BanKey), now)
+		if records[i] = &ban; !ban.valid() {
+			return fmt.Errorf("ban %d: %w", i+1, errInvalidBan)
 		}
-		ban.Changed = after(last, now)
-		records[i] = &ban
 	}
-	if manual > max(b.manual, MaxManualBans) || automatic > max(b.automatic, MaxAutomaticBans) {
-		return ErrTooManyBans
+	if !l.bans.fits(records) {
+		l.forget(func(ban *Ban) bool { return ban.Origin == Manual && !ban.Lifted && !ban.Active(now) })
+		if !l.bans.fits(records) {
+			return ErrTooManyBans
+		}
 	}
 	l.commitBans(records)
 	return nil
@@ -148,6 +123,7 @@ func (l *Ledger) Lift(prefix netip.Prefix, site string, now time.Time) []*Ban {
 		}
 	}
 	l.commitBans(tombstones)
+	l.forgetOldestUnbans()
 	return lifted
 }
 
@@ -183,98 +159,59 @@ func (l *Ledger) allBans() (all []*Ban) {
 	return all
 }
 
-func (l *Ledger) commitBans(bans []*Ban) {
-	l.bans.edit(bans, nil)
-	l.out.ban(bans, nil)
-}
+func (l *Ledger) commitBans(bans []*Ban) { l.out.ban(l.bans.edit(bans, nil), nil) }
 
 // roomFor makes room for one more automatic ban by forgetting those that have
 // ended. A full book is searched once a minute, so that a flood stays cheap.
-func (l *Ledger) roomFor(prefix netip.Prefix, now time.Time) bool {
+func (l *Ledger) roomFor(key BanKey, now time.Time) bool {
 	b := &l.bans
-	crowded := func() bool {
-		index := b.index.Load()
-		if index == nil {
-			return false
-		}
-		others, _ := index.Get(prefix)
-		return b.automatic >= MaxAutomaticBans || len(others) >= maxSitesPerClient
+	full := func() bool {
+		return b.held.earned() >= MaxAutomaticBans || key.Origin == Observed && b.held.observed >= maxObservedBans
 	}
+	crowded := func() bool { return full() || b.holding(key.Prefix).earned() >= maxSitesPerClient }
 	if crowded() && !now.Before(b.nextSweep) {
 		b.nextSweep = now.Add(time.Minute)
-		full := b.automatic >= MaxAutomaticBans
+		all := full()
 		l.forget(func(ban *Ban) bool {
-			return (full || ban.Prefix == prefix) && ban.Origin != Manual && !ban.Lifted && !ban.Active(now)
+			return (all || ban.Prefix == key.Prefix) && ban.Origin != Manual && !ban.Lifted && !ban.Active(now)
 		})
 	}
 	return !crowded()
 }
 
-// ForgetOldBans drops the records that no longer matter.
+func (l *Ledger) forgetOldestUnbans() {
+	excess := l.bans.held.lifted - maxLiftedBans
+	if excess <= 0 {
+		return
+	}
+	lifted := slices.DeleteFunc(l.allBans(), func(ban *Ban) bool { return !ban.Lifted })
+	slices.SortFunc(lifted, func(a, b *Ban) int { return a.Changed.Compare(b.Changed) })
+	l.drop(lifted[:excess])
+}
+
+// ForgetOldBans drops the records that no longer matter: those of bans, and expired notes.
 func (l *Ledger) ForgetOldBans(now time.Time) {
+	l.expireNotes(now)
 	l.bans.mu.Lock()
 	defer l.bans.mu.Unlock()
 	l.forget(func(ban *Ban) bool { return ban.Expired(now) })
 }
 
 func (l *Ledger) forget(doomed func(*Ban) bool) {
-	gone := slices.DeleteFunc(l.allBans(), func(ban *Ban) bool { return !doomed(ban) })
-	l.bans.edit(nil, gone)
-	l.out.ban(nil, gone)
+	l.drop(slices.DeleteFunc(l.allBans(), func(ban *Ban) bool { return !doomed(ban) }))
+}
+
+func (l *Ledger) drop(bans []*Ban) {
+	l.bans.edit(nil, bans)
+	l.out.ban(nil, bans)
 }
 
 // mergeBans takes in a store's records, where they are later than ours.
 func (l *Ledger) mergeBans(bans []*Ban) {
+	if len(bans) == 0 {
+		return
+	}
 	l.bans.mu.Lock()
 	defer l.bans.mu.Unlock()
 	l.bans.edit(bans, nil)
-}
-
-// edit publishes an index with put added, where it supersedes, and drop removed.
-func (b *banBook) edit(put, drop []*Ban) {
-	if len(put)+len(drop) == 0 {
-		return
-	}
-	index, bulk := b.index.Load(), len(put)+len(drop) > bulkEdit
-	if index == nil {
-		index = new(bart.Table[[]*Ban])
-	} else if bulk {
-		index = index.Clone()
-	}
-	replace := func(prefix netip.Prefix, old, fresh *Ban) {
-		b.account(old, -1)
-		b.account(fresh, +1)
-		change := func(bans []*Ban, _ bool) ([]*Ban, bool) {
-			bans = slices.DeleteFunc(slices.Clone(bans), func(ban *Ban) bool { return ban == old })
-			if fresh != nil {
-				bans = append(bans, fresh)
-			}
-			return bans, len(bans) == 0
-		}
-		if bulk {
-			index.Modify(prefix, change)
-		} else {
-			index = index.ModifyPersist(prefix, change)
-		}
-	}
-	for _, ban := range drop {
-		replace(ban.Prefix, ban, nil)
-	}
-	for _, ban := range put {
-		if old := findBan(index, ban.BanKey); ban.Prefix.IsValid() && ban.Supersedes(old) {
-			replace(ban.Prefix, old, ban)
-		}
-	}
-	b.index.Store(index)
-}
-
-func (b *banBook) account(ban *Ban, sign int) {
-	switch {
-	case ban == nil:
-	case ban.Origin != Manual:
-		b.automatic += sign
-	case !ban.Lifted:
-		b.manual += sign
-	}
-	b.evidence += sign * ban.evidenceSize()
 }

@@ -32,7 +32,7 @@ func (s Scope) With(salt uint64) Scope {
 // cannot collide, since ::/32 holds no public address.
 func (s Scope) Address(addr netip.Addr) Key {
 	bytes := addr.As16()
-	if addr.Is4() {
+	if addr.Is4() || addr.Is4In6() {
 		return Key{s, uint64(binary.BigEndian.Uint32(bytes[12:]))}
 	}
 	return Key{s, binary.BigEndian.Uint64(bytes[:8])}
@@ -62,6 +62,7 @@ func ClaimKey(claim string) Key {
 
 // ClientPrefix is the range that counts as one client: an IPv4 address, or an IPv6 /64.
 func ClientPrefix(addr netip.Addr) netip.Prefix {
+	addr = addr.Unmap()
 	return netip.PrefixFrom(addr, min(addr.BitLen(), 64)).Masked()
 }
 

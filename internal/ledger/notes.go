@@ -13,6 +13,12 @@ import (
 // maxNoteBytes caps, for each folder, the notes that wait in memory for a store.
 const maxNoteBytes = 8 << 20
 
+// size includes the bookkeeping, so that empty notes are not free.
+func (n Note) size() int {
+	const overhead = 128
+	return overhead + len(n.Name) + len(n.Value)
+}
+
 // noteBox holds notes until a store has them. With no store, that is for good.
 type noteBox struct {
 	mu    sync.Mutex
@@ -25,15 +31,23 @@ func folderOf(name string) string {
 	return folder
 }
 
-// PutNote keeps a note, replacing one of the same name. It reports false if too many are waiting.
+// PutNote keeps a note, replacing one of the same name. It reports false if too many
+// are waiting, or if the name has no folder, holds a NUL or is longer than 512 bytes.
 func (l *Ledger) PutNote(note Note) bool {
+	// A store that refused the name would refuse the rest of its batch too, on every try.
+	if strings.Index(note.Name, "/") < 1 || len(note.Name) > maxText || strings.Contains(note.Name, "\x00") {
+		return false
+	}
 	b := &l.out.notes
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.notes == nil {
 		b.notes, b.bytes = map[string]Note{}, map[string]int{}
 	}
-	size := b.bytes[folderOf(note.Name)] + len(note.Value) - len(b.notes[note.Name].Value)
+	size := b.bytes[folderOf(note.Name)] + note.size()
+	if old, ok := b.notes[note.Name]; ok {
+		size -= old.size()
+	}
 	if size > maxNoteBytes {
 		return false
 	}
@@ -53,19 +67,41 @@ func (b *noteBox) saved(notes []Note) {
 	defer b.mu.Unlock()
 	for _, note := range notes {
 		if held, ok := b.notes[note.Name]; ok && held.Expires.Equal(note.Expires) && bytes.Equal(held.Value, note.Value) {
-			delete(b.notes, note.Name)
-			b.bytes[folderOf(note.Name)] -= len(note.Value)
+			b.remove(note)
 		}
 	}
 }
 
-// Notes returns the notes whose names begin with prefix. It asks the store, so
+func (b *noteBox) remove(note Note) {
+	delete(b.notes, note.Name)
+	b.bytes[folderOf(note.Name)] -= note.size()
+}
+
+// expireNotes makes room when there is no store. With one, an expired note is
+// still sent, to replace the stored note of its name.
+func (l *Ledger) expireNotes(now time.Time) {
+	if l.out.keeping.Load() {
+		return
+	}
+	b := &l.out.notes
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, note := range b.notes {
+		if !note.Expires.After(now) {
+			b.remove(note)
+		}
+	}
+}
+
+// Notes returns the notes whose names begin with prefix, in order of name. The
+// prefix holds at least a folder and its slash. It asks the store, so
 // it is not for a request's goroutine. With an error come the notes in memory.
 func (l *Ledger) Notes(ctx context.Context, prefix string, now time.Time) (notes []Note, err error) {
+	l.expireNotes(now)
 	waiting := map[string]bool{}
 	l.out.notes.mu.Lock()
 	for name, note := range l.out.notes.notes {
-		if strings.HasPrefix(name, prefix) && note.Expires.After(now) {
+		if strings.HasPrefix(name, prefix) {
 			notes, waiting[name] = append(notes, note), true
 		}
 	}
@@ -75,6 +111,8 @@ func (l *Ledger) Notes(ctx context.Context, prefix string, now time.Time) (notes
 		stored, err = s.store.Notes(ctx, prefix)
 		notes = append(notes, slices.DeleteFunc(stored, func(note Note) bool { return waiting[note.Name] })...)
 	}
+	notes = slices.DeleteFunc(notes, func(note Note) bool { return !note.Expires.After(now) })
+	slices.SortFunc(notes, func(a, b Note) int { return strings.Compare(a.Name, b.Name) })
 	return notes, err
 }
 

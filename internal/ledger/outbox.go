@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 const (
@@ -65,9 +66,19 @@ func (o *outbox) charge(c Charge) {
 		return
 	}
 	if earlier, ok := s.charges[c.Key]; ok {
-		c.At, c.Cost = earlier.At, earlier.Cost+c.Cost
+		c = earlier.plus(c)
 	}
 	s.charges[c.Key] = c
+}
+
+// plus merges two charges. Of an older one, only the part that is still owed is
+// kept: else an outage would end with other servers billing all of it at once.
+func (c Charge) plus(later Charge) Charge {
+	if elapsed := time.Duration(later.At - c.At); elapsed > time.Second {
+		c.At, c.Cost = later.At, max(0, c.Cost-elapsed)
+	}
+	c.Cost = min(c.Cost+later.Cost, maxDebt)
+	return c
 }
 
 func (o *outbox) mark(m Mark) {

@@ -3,10 +3,12 @@ package ledger
 import (
 	"net/netip"
 	"slices"
+	"sort"
 	"sync"
 	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
 // MaxRefusals is how many recent refusals are kept of each class.
@@ -35,53 +37,93 @@ type Refusal struct {
 	Doubtful bool `json:"doubtful,omitempty"`
 }
 
-type refusalLog struct {
-	mu              sync.Mutex
-	doubtful, plain ring
+// maxText is more than the gate keeps of any text. It bounds what a store or an import brings in.
+const maxText = 512
+
+// clipped returns r with its texts held to maxText.
+func (r *Refusal) clipped() *Refusal {
+	c := *r
+	for _, field := range []*string{&c.ID, &c.Site, &c.Method, &c.URL, &c.Agent, &c.Kind, &c.Name, &c.Proof, &c.Rule} {
+		*field = clip(*field)
+	}
+	return &c
 }
 
-type ring struct {
-	records []*Refusal
-	next    int
+func clip(s string) string {
+	if len(s) > maxText {
+		return text.Clip(s, maxText)
+	}
+	return s
+}
+
+func byTime(a, b *Refusal) int { return a.Time.Compare(b.Time) }
+
+// refusalLog keeps each class in order of time, so that the oldest go first
+// whichever server they came from and whenever they arrived.
+type refusalLog struct {
+	mu              sync.Mutex
+	doubtful, plain []*Refusal
+}
+
+func (log *refusalLog) classOf(r *Refusal) *[]*Refusal {
+	if r.Doubtful {
+		return &log.doubtful
+	}
+	return &log.plain
 }
 
 func (log *refusalLog) add(r *Refusal) {
 	log.mu.Lock()
 	defer log.mu.Unlock()
-	ring := &log.plain
-	if r.Doubtful {
-		ring = &log.doubtful
-	}
-	if len(ring.records) < MaxRefusals {
-		ring.records = append(ring.records, r)
+	insert(log.classOf(r), r)
+}
+
+// merge adds a store's record, unless it is here already or older than all that are kept.
+func (log *refusalLog) merge(r *Refusal) {
+	log.mu.Lock()
+	defer log.mu.Unlock()
+	class := log.classOf(r)
+	records := *class
+	if len(records) == MaxRefusals && !r.Time.After(records[0].Time) {
 		return
 	}
-	ring.records[ring.next] = r
-	ring.next = (ring.next + 1) % MaxRefusals
+	at, _ := slices.BinarySearchFunc(records, r, byTime)
+	for ; at < len(records) && records[at].Time.Equal(r.Time); at++ {
+		if records[at].ID == r.ID {
+			return
+		}
+	}
+	insert(class, r)
+}
+
+func insert(class *[]*Refusal, r *Refusal) {
+	records := *class
+	if len(records) == MaxRefusals {
+		records[0], records = nil, records[1:]
+	}
+	at := sort.Search(len(records), func(i int) bool { return records[i].Time.After(r.Time) })
+	*class = slices.Insert(records, at, r)
 }
 
 func (log *refusalLog) find(match func(*Refusal) bool) (found []*Refusal) {
 	log.mu.Lock()
-	for _, records := range [][]*Refusal{log.doubtful.records, log.plain.records} {
-		for _, r := range records {
-			if match(r) {
-				found = append(found, r)
-			}
+	all := slices.Concat(log.doubtful, log.plain)
+	log.mu.Unlock()
+	// Requests wait for the lock, and match may be slow.
+	for _, r := range all {
+		if match(r) {
+			found = append(found, r)
 		}
 	}
-	log.mu.Unlock()
-	slices.SortStableFunc(found, func(a, b *Refusal) int { return a.Time.Compare(b.Time) })
+	slices.SortStableFunc(found, byTime)
 	return found
 }
 
 func (log *refusalLog) drain() []*Refusal {
 	log.mu.Lock()
 	defer log.mu.Unlock()
-	var all []*Refusal
-	for _, ring := range []*ring{&log.doubtful, &log.plain} {
-		all = append(append(all, ring.records[ring.next:]...), ring.records[:ring.next]...)
-		ring.records, ring.next = nil, 0
-	}
+	all := slices.Concat(log.doubtful, log.plain)
+	log.doubtful, log.plain = nil, nil
 	return all
 }
 
@@ -95,11 +137,5 @@ func (l *Ledger) Record(r *Refusal) {
 
 // Refusals returns the recent refusals that match, oldest first.
 func (l *Ledger) Refusals(match func(*Refusal) bool) []*Refusal {
-	// A store may hand back what it was sent, so the same record can be held twice.
-	seen := map[string]bool{}
-	return slices.DeleteFunc(l.refusals.find(match), func(r *Refusal) bool {
-		repeat := seen[r.ID]
-		seen[r.ID] = true
-		return repeat
-	})
+	return l.refusals.find(match)
 }

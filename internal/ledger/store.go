@@ -11,6 +11,7 @@ import (
 type Store interface {
 	// Exchange saves out, and returns what the ledger has not been told yet: all
 	// that is stored on the first call, and other servers' changes after that.
+	// The first call that succeeds sets Resend, unless an earlier one did.
 	// After an error the same out is offered again, so a store can tell a retry by
 	// the pointer, and must not add its counts twice. Changes that are returned
 	// together with an error still count. The result may be nil.
@@ -93,24 +94,15 @@ func (l *Ledger) apply(in *Changes) {
 	}
 	for _, count := range in.Counts {
 		if count.Counter < counterKinds && count.N > 0 {
-			l.tables.Load().counts[count.Counter].Update(count.Key, func(w *window) { w.add(count.Slot, min(count.N, MaxCount)) })
+			l.addOthers(count)
 		}
 	}
 	for _, charge := range in.Charges {
 		l.charge(charge)
 	}
 	for _, refusal := range in.Refusals {
-		l.refusals.add(refusal)
-	}
-}
-
-// everything lists what a store that has nothing must be sent.
-func (l *Ledger) everything() *Changes {
-	all := &Changes{Bans: l.allBans(), Refusals: l.Refusals(func(*Refusal) bool { return true })}
-	for fact, table := range l.tables.Load().marks {
-		for key, until := range table.All() {
-			all.Marks = append(all.Marks, Mark{Fact: Fact(fact), Key: key, Until: until})
+		if refusal != nil {
+			l.refusals.merge(refusal.clipped())
 		}
 	}
-	return all
 }

@@ -14,6 +14,7 @@ const (
 
 	exchangeTimeout = 5 * time.Second
 	loadTimeout     = 2 * time.Second
+	closeTimeout    = 3 * time.Second
 )
 
 // syncer is the one goroutine that talks to a store.
@@ -25,20 +26,27 @@ type syncer struct {
 	loaded  chan struct{}
 	done    chan struct{}
 
-	unsaved *Changes
-	resend  bool
+	abort context.CancelFunc
+
+	unsaved []*Changes // in the order of sending
+	backlog backlog
+	more    bool // the store has more to tell
+	resends int  // asked for in this flush
 	failing bool
 }
 
 // Use saves to the store in use and closes it, then takes up store, or none if
-// that is nil. The new store is sent all that the ledger knows, so a change of
-// store loses no ban. Use waits up to two seconds for the store's contents.
+// that is nil. The new store is sent all that the ledger knows and it lacks, so a
+// change of store loses no ban. Use waits up to three seconds for the old store,
+// and up to two for the new one's contents.
 func (l *Ledger) Use(store Store) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if old := l.syncer.Load(); old != nil {
 		close(old.stop)
+		giveUp := time.AfterFunc(closeTimeout, old.abort)
 		<-old.done
+		giveUp.Stop()
 	}
 	l.out.keeping.Store(store != nil)
 	l.out.sharing.Store(store != nil && store.Shared())
@@ -46,12 +54,13 @@ func (l *Ledger) Use(store Store) {
 		l.syncer.Store(nil)
 		return
 	}
+	ctx, abort := context.WithCancel(context.Background())
 	s := &syncer{
-		ledger: l, store: store, unsaved: l.everything(),
+		ledger: l, store: store, abort: abort,
 		flushes: make(chan chan error), stop: make(chan struct{}), loaded: make(chan struct{}), done: make(chan struct{}),
 	}
 	l.syncer.Store(s)
-	go s.run()
+	go s.run(ctx)
 	select {
 	case <-s.loaded:
 	case <-time.After(loadTimeout):
@@ -66,31 +75,34 @@ func (l *Ledger) Shared() bool { return l.out.sharing.Load() }
 
 // Sync returns once the store has all changes made so far, and the ledger has the store's.
 func (l *Ledger) Sync(ctx context.Context) error {
-	s := l.syncer.Load()
-	if s == nil {
-		return nil
-	}
 	result := make(chan error, 1)
-	select {
-	case s.flushes <- result:
-	case <-s.done:
-		return errors.New("the store was closed")
-	case <-ctx.Done():
-		return ctx.Err()
+	for s := l.syncer.Load(); s != nil; {
+		select {
+		case s.flushes <- result:
+			select {
+			case err := <-result:
+				return err
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		case <-s.done:
+			// A reload is changing the store, and holds the lock until the next is in place.
+			l.mu.Lock()
+			s = l.syncer.Load()
+			l.mu.Unlock()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
-	select {
-	case err := <-result:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return nil
 }
 
-func (s *syncer) run() {
+func (s *syncer) run(ctx context.Context) {
 	defer close(s.done)
+	defer s.abort()
 	ticker := time.NewTicker(SyncEvery)
 	defer ticker.Stop()
-	s.report(s.flush())
+	s.report(s.flush(ctx))
 	close(s.loaded)
 	for last := time.Now(); ; {
 		select {
@@ -99,13 +111,13 @@ func (s *syncer) run() {
 			if !urgent && time.Since(last) < lazyEvery {
 				continue
 			}
-			s.report(s.flush())
+			s.report(s.flush(ctx))
 		case result := <-s.flushes:
-			err := s.flush()
+			err := s.flush(ctx)
 			s.report(err)
 			result <- err
 		case <-s.stop:
-			if err := errors.Join(s.flush(), s.store.Close()); err != nil {
+			if err := errors.Join(s.flush(ctx), s.store.Close()); err != nil {
 				s.ledger.logger.Error("the store was closed without the latest changes", "error", err)
 			}
 			return
@@ -114,36 +126,60 @@ func (s *syncer) run() {
 	}
 }
 
-// flush sends the batch that failed before, if any, then what has gathered
-// since, then everything if the store asks for that.
-func (s *syncer) flush() error {
-	if s.unsaved != nil {
-		if err := s.exchange(s.unsaved); err != nil {
+// flush goes on until the ledger and the store agree. Each round begins with what
+// has gathered since the last, so a new ban does not wait behind a long backlog.
+func (s *syncer) flush(ctx context.Context) error {
+	s.resends = 0
+	if err := s.send(ctx); err != nil {
+		return err
+	}
+	size := batchSizeOf(s.store)
+	for first := true; first || s.more || !s.backlog.empty(); first = false {
+		fresh := s.ledger.out.drain()
+		s.backlog.strike(fresh)
+		s.unsaved = size.split(fresh)
+		if !s.more && !s.backlog.empty() {
+			s.unsaved = append(s.unsaved, s.backlog.take(size))
+		}
+		if err := s.send(ctx); err != nil {
 			return err
 		}
 	}
-	if err := s.exchange(s.ledger.out.drain()); err != nil || !s.resend {
-		return err
-	}
-	s.resend = false
-	return s.exchange(s.ledger.everything())
+	return nil
 }
 
-func (s *syncer) exchange(out *Changes) error {
-	ctx, cancel := context.WithTimeout(context.Background(), exchangeTimeout)
-	defer cancel()
-	in, err := s.store.Exchange(ctx, out)
-	if in != nil {
-		s.ledger.apply(in)
-		s.resend = s.resend || in.Resend
-	}
-	if err != nil {
-		s.unsaved = out
-		return err
+func (s *syncer) send(ctx context.Context) error {
+	// More than a first contact and one loss would have flush spin.
+	const maxResends = 2
+	for len(s.unsaved) > 0 {
+		if s.resends > maxResends {
+			return errors.New("it keeps losing what it is sent")
+		}
+		if err := s.exchange(ctx, s.unsaved[0]); err != nil {
+			return err
+		}
+		s.ledger.out.notes.saved(s.unsaved[0].Notes)
+		s.unsaved = s.unsaved[1:]
 	}
 	s.unsaved = nil
-	s.ledger.out.notes.saved(out.Notes)
 	return nil
+}
+
+func (s *syncer) exchange(ctx context.Context, out *Changes) error {
+	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
+	defer cancel()
+	in, err := s.store.Exchange(ctx, out)
+	if in == nil {
+		s.more = s.more && err != nil
+		return err
+	}
+	if s.more = in.More; in.Resend {
+		s.backlog = s.ledger.everything()
+		s.resends++
+	}
+	s.backlog.strike(in)
+	s.ledger.apply(in)
+	return err
 }
 
 // report logs an outage when it begins and when it ends.

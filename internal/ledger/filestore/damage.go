@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"slices"
 	"syscall"
 
 	bolterrors "go.etcd.io/bbolt/errors"
@@ -14,7 +16,10 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 )
 
-var errDamaged = errors.New("the file is damaged")
+var (
+	errDamaged = errors.New("the file is damaged")
+	errLocked  = errors.New("another process has it open; give each Caddy its own `store file PATH`")
+)
 
 // maxSalvage is how much of a damaged file is searched for bans.
 const maxSalvage = 256 << 20
@@ -24,7 +29,7 @@ func explainOpen(err error) error {
 	var errno syscall.Errno
 	switch {
 	case errors.Is(err, bolterrors.ErrTimeout):
-		return errors.New("another process has it open; give each Caddy its own `store file PATH`")
+		return errLocked
 	case errors.Is(err, bolterrors.ErrVersionMismatch):
 		return fmt.Errorf("it is in a newer database format, and is left untouched: %w", err)
 	case errors.As(err, &errno):
@@ -36,6 +41,10 @@ func explainOpen(err error) error {
 // setAside renames a damaged file, and returns the bans that can still be read from it.
 func (s *Store) setAside(damage error) (*ledger.Changes, error) {
 	file, err := os.Open(s.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		s.damage = nil
+		return new(ledger.Changes), nil
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +52,7 @@ func (s *Store) setAside(damage error) (*ledger.Changes, error) {
 	if err := errors.Join(err, file.Close()); err != nil {
 		return nil, err
 	}
-	in := &ledger.Changes{Bans: salvage(raw), Resend: true}
+	in := &ledger.Changes{Bans: slices.DeleteFunc(salvage(raw), func(ban *ledger.Ban) bool { return ban.Expired(s.now()) })}
 
 	stem := s.path + ".damaged-" + s.now().UTC().Format("20060102-150405")
 	aside := stem
@@ -53,6 +62,7 @@ func (s *Store) setAside(damage error) (*ledger.Changes, error) {
 	if err := os.Rename(s.path, aside); err != nil {
 		return in, errors.Join(damage, err)
 	}
+	s.damage, s.told = nil, false
 	s.logger.Error("the store's file is damaged; it was set aside, and a new one begun with the bans that could be read",
 		"error", damage, "moved_to", aside, "ban_records_recovered", len(in.Bans))
 	return in, nil

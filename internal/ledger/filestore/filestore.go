@@ -8,9 +8,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"runtime/debug"
-	"sync"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -18,17 +16,20 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 )
 
-// lockTimeout is how long to wait for another process to let go of the file, on each try.
-const lockTimeout = 500 * time.Millisecond
-
 // Store is a ledger.Store. It touches the disk only from its first Exchange on.
 type Store struct {
 	path   string
 	now    func() time.Time
 	logger *slog.Logger
 
-	mu sync.RWMutex // guards db against Close; Exchange is its only writer
-	db *bolt.DB
+	// turn is a lock on the rest that a caller can give up waiting for.
+	turn chan struct{}
+
+	db     *bolt.DB
+	file   *os.File    // db's
+	seen   fs.FileInfo // the file as it was last left
+	damage error       // found in a file that has yet to be set aside
+	told   bool        // the contents were returned, although the file would not open for writing
 
 	written   int // records since the last sweep
 	lastSweep time.Time
@@ -36,11 +37,14 @@ type Store struct {
 
 // New returns a store for the file at path.
 func New(path string, now func() time.Time, logger *slog.Logger) *Store {
-	return &Store{path: path, now: now, logger: logger}
+	return &Store{path: path, now: now, logger: logger, turn: make(chan struct{}, 1)}
 }
 
-// Exchange implements ledger.Store.
+// Exchange implements ledger.Store. It is not cut short by ctx: a commit cannot be.
 func (s *Store) Exchange(_ context.Context, out *ledger.Changes) (in *ledger.Changes, err error) {
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
+	s.checkFile()
 	if s.db == nil {
 		if in, err = s.open(); err != nil {
 			return in, fmt.Errorf("opening %s: %w", s.path, err)
@@ -49,106 +53,79 @@ func (s *Store) Exchange(_ context.Context, out *ledger.Changes) (in *ledger.Cha
 	if out.Empty() {
 		return in, nil
 	}
-	err = guarded(func() error { return s.db.Update(func(tx *bolt.Tx) error { return s.write(tx, out) }) })
-	if errors.Is(err, errDamaged) {
-		// Opening it again finds the damage, and sets the file aside.
-		err = errors.Join(err, s.Close())
-	}
-	if err != nil {
+	if err := s.update(func(tx *bolt.Tx) error { return s.write(tx, out) }); err != nil {
 		return in, fmt.Errorf("writing %s: %w", s.path, err)
 	}
 	return in, nil
 }
 
-// open reads the whole file before it opens it for writing, so that a damaged
-// or newer file is never written to.
-func (s *Store) open() (*ledger.Changes, error) {
-	in, err := s.inspect()
-	if errors.Is(err, errDamaged) {
-		in, err = s.setAside(err)
-	}
-	if err != nil {
-		return in, err
-	}
-	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
-		return in, err
-	}
-	return in, guarded(func() error {
-		db, err := bolt.Open(s.path, 0o600, &bolt.Options{Timeout: lockTimeout})
-		if err != nil {
-			return explainOpen(err)
-		}
-		if err := db.Update(prepare); err != nil {
-			return errors.Join(err, db.Close())
-		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.db = db
-		return nil
-	})
+func (s *Store) update(change func(*bolt.Tx) error) error {
+	err := s.use(func() error { return s.db.Update(change) })
+	s.checkFile()
+	return err
 }
 
-func (s *Store) inspect() (*ledger.Changes, error) {
-	info, err := os.Stat(s.path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist) || err == nil && info.Mode().IsRegular() && info.Size() == 0:
-		return &ledger.Changes{Resend: true}, nil
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular():
-		return nil, errors.New("it is not a file; give `store file` a file's name")
-	}
-	var in *ledger.Changes
-	err = guarded(func() error {
-		db, err := bolt.Open(s.path, 0o600, &bolt.Options{ReadOnly: true, PreLoadFreelist: true, Timeout: lockTimeout})
-		if err != nil {
-			return explainOpen(err)
-		}
-		defer db.Close()
-		return db.View(func(tx *bolt.Tx) (err error) {
-			if tx.Size() > info.Size() {
-				return fmt.Errorf("%w: it is cut short", errDamaged)
-			}
-			in, err = read(tx, s.now())
-			return err
-		})
+// use has the next Exchange set the file aside if call finds it damaged.
+func (s *Store) use(call func() error) error {
+	returned := false
+	err := guarded(func() error {
+		err := call()
+		returned = true
+		return err
 	})
-	return in, err
+	if !errors.Is(err, errDamaged) {
+		return err
+	}
+	if s.damage = err; returned {
+		return errors.Join(err, s.closeDB())
+	}
+	// After a panic bbolt may still hold its locks, and its Close would never
+	// return. Its memory map is given up instead.
+	s.db = nil
+	return errors.Join(err, s.file.Close())
 }
 
 // Notes implements ledger.Store.
-func (s *Store) Notes(_ context.Context, prefix string) (notes []ledger.Note, err error) {
-	err = s.with(func(db *bolt.DB) error {
-		return db.View(func(tx *bolt.Tx) (err error) {
-			notes, err = readNotes(tx, prefix, s.now())
-			return err
+func (s *Store) Notes(ctx context.Context, prefix string) (notes []ledger.Note, err error) {
+	err = s.whileOpen(ctx, func() error {
+		return s.use(func() error {
+			return s.db.View(func(tx *bolt.Tx) (err error) {
+				notes, err = readNotes(tx, prefix, s.now())
+				return err
+			})
 		})
 	})
 	return notes, err
 }
 
-// Claim implements ledger.Store.
-func (s *Store) Claim(_ context.Context, name string, ttl time.Duration) (first bool, err error) {
-	name = "claim/" + name + "/"
-	err = s.with(func(db *bolt.DB) error {
-		return db.Update(func(tx *bolt.Tx) error {
-			earlier, err := readNotes(tx, name, s.now())
-			if first = len(earlier) == 0; err != nil || !first {
-				return err
+// Claim implements ledger.Store. A claim is an empty note, in a folder of its own.
+func (s *Store) Claim(ctx context.Context, name string, ttl time.Duration) (first bool, err error) {
+	key, now := []byte("claim/"+name), s.now()
+	err = s.whileOpen(ctx, func() error {
+		return s.update(func(tx *bolt.Tx) error {
+			if raw := tx.Bucket(notesBucket).Get(key); raw != nil {
+				if earlier, err := decodeNote(key, raw); err != nil || earlier.Expires.After(now) {
+					return err
+				}
 			}
-			return writeNote(tx, ledger.Note{Name: name, Expires: s.now().Add(ttl)})
+			first = true
+			return writeNote(tx, ledger.Note{Name: string(key), Expires: now.Add(ttl)})
 		})
 	})
 	return first && err == nil, err
 }
 
-func (s *Store) with(use func(*bolt.DB) error) error {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if s.db == nil {
+func (s *Store) whileOpen(ctx context.Context, call func() error) error {
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if s.checkFile(); s.db == nil {
 		return fmt.Errorf("%s is not open", s.path)
 	}
-	return guarded(func() error { return use(s.db) })
+	return call()
 }
 
 // Shared implements ledger.Store.
@@ -156,8 +133,12 @@ func (s *Store) Shared() bool { return false }
 
 // Close implements ledger.Store.
 func (s *Store) Close() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
+	return s.closeDB()
+}
+
+func (s *Store) closeDB() error {
 	db := s.db
 	if s.db = nil; db == nil {
 		return nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"strconv"
@@ -29,11 +30,11 @@ var (
 	dataBuckets = [][]byte{bansBucket, marksBucket, notesBucket, plainBucket, doubtfulBucket}
 )
 
-// Each record opens with a tag. No JSON holds a NUL, so a client's text cannot imitate one.
+// A ban or a refusal opens with a tag, by which it can be found in a damaged file.
+// No JSON holds a NUL, so a client's text cannot imitate one.
 const (
 	banTag     = "\x00GKB"
 	refusalTag = "\x00GKR"
-	noteTag    = "\x00GKN"
 
 	headerSize  = len(banTag) + 8
 	markKeySize = 17
@@ -55,6 +56,19 @@ func unframe(tag string, raw []byte) ([]byte, error) {
 		}
 	}
 	return nil, fmt.Errorf("%w: a record fails its checksum", errDamaged)
+}
+
+// seal adds a checksum of key and value, for a record that has part of its meaning in its key.
+func seal(key, value []byte) []byte {
+	return binary.BigEndian.AppendUint32(value, crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, value))
+}
+
+func unseal(key, raw []byte) (value []byte, ok bool) {
+	if len(raw) < crc32.Size {
+		return nil, false
+	}
+	value, sum := raw[:len(raw)-crc32.Size], binary.BigEndian.Uint32(raw[len(raw)-crc32.Size:])
+	return value, crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, value) == sum
 }
 
 type record interface{ ledger.Ban | ledger.Refusal }
@@ -90,11 +104,14 @@ func prepare(tx *bolt.Tx) error {
 
 func checkVersion(tx *bolt.Tx) error {
 	meta := tx.Bucket(metaBucket)
-	if meta == nil {
-		return fmt.Errorf("it is some other program's database, and is left untouched")
+	switch {
+	case meta == nil && tx.Bucket(doubtfulBucket) == nil:
+		return errors.New("it is some other program's database, and is left untouched")
+	case meta == nil:
+		return fmt.Errorf("%w: it lacks its version", errDamaged)
 	}
 	found, err := strconv.Atoi(string(meta.Get(versionKey)))
-	if err != nil {
+	if err != nil || found < 1 {
 		return fmt.Errorf("%w: its version cannot be read", errDamaged)
 	}
 	if found > version {
@@ -113,7 +130,7 @@ func checkVersion(tx *bolt.Tx) error {
 func read(tx *bolt.Tx, now time.Time) (*ledger.Changes, error) {
 	if first, _ := tx.Cursor().First(); first == nil {
 		// The process that made the file died before its first write.
-		return &ledger.Changes{Resend: true}, nil
+		return new(ledger.Changes), nil
 	}
 	if err := checkVersion(tx); err != nil {
 		return nil, err
@@ -127,8 +144,11 @@ func read(tx *bolt.Tx, now time.Time) (*ledger.Changes, error) {
 	readers := map[string]func(key, raw []byte) error{
 		string(plainBucket):    readRefusal,
 		string(doubtfulBucket): readRefusal,
-		string(bansBucket): func(_, raw []byte) error {
+		string(bansBucket): func(key, raw []byte) error {
 			ban, err := decode[ledger.Ban](banTag, raw)
+			if err == nil && ban.String() != string(key) {
+				return fmt.Errorf("%w: a ban is filed under the wrong key", errDamaged)
+			}
 			if err == nil && !ban.Expired(now) {
 				in.Bans = append(in.Bans, ban)
 			}
@@ -147,7 +167,15 @@ func read(tx *bolt.Tx, now time.Time) (*ledger.Changes, error) {
 		},
 	}
 	for _, name := range dataBuckets {
-		if err := tx.Bucket(name).ForEach(readers[string(name)]); err != nil {
+		bucket := tx.Bucket(name)
+		lookup := bucket.Cursor()
+		err := bucket.ForEach(func(key, raw []byte) error {
+			if found, _ := lookup.Seek(key); !bytes.Equal(found, key) {
+				return fmt.Errorf("%w: its %s are out of order", errDamaged, name)
+			}
+			return readers[string(name)](key, raw)
+		})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -160,8 +188,9 @@ func markKey(mark ledger.Mark) []byte {
 }
 
 func decodeMark(key, raw []byte) (ledger.Mark, error) {
-	if len(key) != markKeySize || len(raw) != 8 {
-		return ledger.Mark{}, fmt.Errorf("%w: a mark has the wrong size", errDamaged)
+	raw, ok := unseal(key, raw)
+	if !ok || len(key) != markKeySize || len(raw) != 8 {
+		return ledger.Mark{}, fmt.Errorf("%w: a mark cannot be read", errDamaged)
 	}
 	return ledger.Mark{
 		Fact:  ledger.Fact(key[0]),
@@ -171,17 +200,17 @@ func decodeMark(key, raw []byte) (ledger.Mark, error) {
 }
 
 func writeNote(tx *bolt.Tx, note ledger.Note) error {
-	body := append(binary.BigEndian.AppendUint64(nil, uint64(note.Expires.Unix())), note.Value...)
-	return tx.Bucket(notesBucket).Put([]byte(note.Name), frame(noteTag, body))
+	body := append(binary.BigEndian.AppendUint64(nil, uint64(note.Expires.UnixMilli())), note.Value...)
+	return tx.Bucket(notesBucket).Put([]byte(note.Name), seal([]byte(note.Name), body))
 }
 
 // decodeNote's Value is valid only within the transaction.
 func decodeNote(key, raw []byte) (ledger.Note, error) {
-	body, err := unframe(noteTag, raw)
-	if err != nil || len(body) < 8 {
-		return ledger.Note{}, fmt.Errorf("%w: note %q cannot be read", errDamaged, key)
+	body, ok := unseal(key, raw)
+	if !ok || len(body) < 8 {
+		return ledger.Note{}, fmt.Errorf("%w: a note cannot be read", errDamaged)
 	}
-	return ledger.Note{Name: string(key), Expires: time.Unix(int64(binary.BigEndian.Uint64(body)), 0), Value: body[8:]}, nil
+	return ledger.Note{Name: string(key), Expires: time.UnixMilli(int64(binary.BigEndian.Uint64(body))), Value: body[8:]}, nil
 }
 
 func readNotes(tx *bolt.Tx, prefix string, now time.Time) (notes []ledger.Note, _ error) {

@@ -17,7 +17,7 @@ const (
 	sweepAfter = 20_000
 	sweepEvery = time.Hour
 
-	maxMarksPerFact = 100_000
+	maxMarksPerFact = 125_000
 	maxNoteBytes    = 32 << 20 // for each folder
 )
 
@@ -81,11 +81,13 @@ func writeMarks(bucket *bolt.Bucket, marks []ledger.Mark) (err error) {
 		return cmp.Or(cmp.Compare(a.Fact, b.Fact), cmp.Compare(a.Key.Scope, b.Key.Scope), cmp.Compare(a.Key.Who, b.Key.Who))
 	}
 	for _, mark := range slices.SortedFunc(slices.Values(marks), inKeyOrder) {
-		key, until := markKey(mark), binary.BigEndian.AppendUint64(nil, uint64(mark.Until))
+		key := markKey(mark)
+		// A record that cannot be read gets replaced.
+		stored, _ := decodeMark(key, bucket.Get(key))
 		if mark.Until == 0 {
 			err = bucket.Delete(key)
-		} else if bytes.Compare(until, bucket.Get(key)) > 0 {
-			err = bucket.Put(key, until)
+		} else if mark.Until > stored.Until {
+			err = bucket.Put(key, seal(key, binary.BigEndian.AppendUint64(nil, uint64(mark.Until))))
 		}
 		if err != nil {
 			return err
@@ -125,7 +127,7 @@ func sweep(tx *bolt.Tx, now time.Time) error {
 	}
 	err = trim(tx.Bucket(marksBucket), now, maxMarksPerFact, func(key, raw []byte) (item, error) {
 		mark, err := decodeMark(key, raw)
-		return item{class: string(key[:1]), expires: mark.Until, weight: 1}, err
+		return item{class: string(rune(mark.Fact)), expires: mark.Until, weight: 1}, err
 	})
 	if err != nil {
 		return err
@@ -133,7 +135,7 @@ func sweep(tx *bolt.Tx, now time.Time) error {
 	return trim(tx.Bucket(notesBucket), now, maxNoteBytes, func(key, raw []byte) (item, error) {
 		note, err := decodeNote(key, raw)
 		folder, _, _ := bytes.Cut(key, []byte("/"))
-		return item{class: string(folder), expires: note.Expires.Unix(), weight: int64(len(key) + len(raw))}, err
+		return item{class: string(folder), expires: note.Expires.Unix() + 1, weight: int64(len(key) + len(raw))}, err
 	})
 }
 
