@@ -13,7 +13,7 @@ import (
 func TestURLs(t *testing.T) {
 	for url, expected := range map[string]string{
 		"redis://cache.example":                       "[cache.example:6379] db=0 master= prefix=gatekeeper tls=false : :",
-		"redis://me:p%40+:w@[::1]:7000/3":          "[[::1]:7000] db=3 master= prefix=gatekeeper tls=false me:p@+:w :",
+		"redis://me:p%40+:w@[::1]:7000/3":             "[[::1]:7000] db=3 master= prefix=gatekeeper tls=false me:p@+:w :",
 		"rediss://pw@[::1]/?prefix=shop:eu":           "[[::1]:6379] db=0 master= prefix=shop:eu tls=true :pw :",
 		"rediss+cluster://:pw@a.example,b.example:81": "+cluster[a.example:6379 b.example:81] db=0 master= prefix=gatekeeper tls=true :pw :",
 
