@@ -23,7 +23,7 @@ func (t *trial) disallowed() answer {
 
 // withGrace forgives a client that may be obeying a copy from before the rule.
 func (t *trial) withGrace() answer {
-	for earlier := range t.Site.Robots().Cached(t.Time) {
+	for _, earlier := range t.Site.Robots().Cached(t.Time) {
 		if allowed, _ := t.judge(earlier, false); allowed {
 			t.finding.honest = true
 			return unless(t.Proof == verify.Verified && t.Purpose == agent.Search)

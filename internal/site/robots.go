@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"iter"
 	"slices"
 	"time"
 	"weak"
@@ -91,12 +90,13 @@ func (r *Robots) Next(body []byte, now time.Time) *Robots {
 	return &Robots{edition: e, earlier: earlier}
 }
 
-// mergeClosest drops the version that was in force for the shortest time. The one
-// before it takes over that time, so that no grace is cut short.
+// mergeClosest makes one version of the two neighbours that together were in force
+// for the shortest time. The older takes over the other's time, so that a grace
+// may grow by a few hours, and is not cut short.
 func mergeClosest(earlier []replaced) []replaced {
-	life := func(i int) time.Duration { return earlier[i].at.Sub(earlier[i-1].at) }
-	shortest := 1
-	for i := 2; i < len(earlier); i++ {
+	life := func(i int) time.Duration { return earlier[i].at.Sub(earlier[i-2].at) }
+	shortest := 2
+	for i := 3; i < len(earlier); i++ {
 		if life(i) < life(shortest) {
 			shortest = i
 		}
@@ -116,15 +116,14 @@ func withoutComments(body []byte) (rest []byte) {
 	return rest
 }
 
-// Cached yields the earlier versions that a crawler may still be obeying.
-func (r *Robots) Cached(now time.Time) iter.Seq[*rules.File] {
-	return func(yield func(*rules.File) bool) {
-		for _, old := range r.earlier {
-			if now.Sub(old.at) < Grace && !yield(old.File) {
-				return
-			}
+// Cached returns the earlier versions that a crawler may still be obeying.
+func (r *Robots) Cached(now time.Time) (files []*rules.File) {
+	for _, old := range r.earlier {
+		if now.Sub(old.at) < Grace {
+			files = append(files, old.File)
 		}
 	}
+	return files
 }
 
 type storedRobots struct {

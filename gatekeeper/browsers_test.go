@@ -1,0 +1,135 @@
+package gatekeeper_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
+)
+
+func TestDisguise(t *testing.T) {
+	w := newWorld(t, robots, policy.Options{})
+	w.expect("served", chrome, stranger, "/private/a")
+	w.send(polite, "203.0.113.1", "/", clicks)
+	w.expect("served", chrome, stranger, "/private/a")
+
+	w.send(chrome, "203.0.113.1", "/", clicks)
+	w.expect("flagged disguised", chrome, stranger, "/")
+	if v := w.expect("disallowed", chrome, stranger, "/private/a"); !v.MayContinue {
+		t.Error("a disguised client gets no continue page")
+	}
+	for name, detail := range map[string]detail{
+		"plain HTTP":               func(v *visit.Visit) { v.HTTPS = false },
+		"a log without headers":    func(v *visit.Visit) { v.Partial = true },
+		"a proxy that is not seen": func(v *visit.Visit) { v.Proxied = true },
+		"a WebSocket":              header("Upgrade", "WebSocket"),
+		"a POST":                   method("POST"),
+		"a pass":                   holding(1),
+	} {
+		if got := outcome(w.send(chrome, stranger, "/private/a", detail)); got != "served" {
+			t.Errorf("%s: got %s", name, got)
+		}
+	}
+	w.expect("served", chrome, stranger, "/private/feed.xml")
+	w.expect("served", "Mozilla/5.0 (X11; Linux x86_64; rv:78.0) Gecko/20100101 Firefox/78.0", stranger, "/private/a")
+
+	w.configure(policy.Options{On: map[reason.Reason]reason.Action{reason.Disguised: reason.Off}})
+	w.expect("served", chrome, stranger, "/private/a")
+	w.configure(policy.Options{})
+	w.wait(25 * time.Hour)
+	w.expect("served", chrome, stranger, "/private/a")
+}
+
+func TestSwarmSwitchesOnAndOffOnce(t *testing.T) {
+	w := newWorld(t, robots, policy.Options{Swarm: policy.SwarmLimit{Limit: policy.Limit{Count: 20, Span: time.Minute}}})
+	var changes []string
+	minute := func(requests int) (refused int) {
+		for n := range requests {
+			w.wait(time.Minute / time.Duration(requests))
+			v := w.send(chrome, fmt.Sprint("198.51.100.", n), "/private/blame", clicks)
+			if v.SwarmBegan {
+				changes = append(changes, "on")
+			}
+			if v.Reason == reason.Swarm {
+				refused++
+			}
+			if len(w.ledger.EndSwarms(w.now)) > 0 {
+				changes = append(changes, "off")
+			}
+		}
+		return refused
+	}
+	if refused := minute(19) + minute(19); refused != 0 {
+		t.Errorf("%d refusals under the limit", refused)
+	}
+	minute(40)
+	w.expect("served", chrome, stranger, "/open", clicks)
+	w.expect("swarm", reader, stranger, "/private/a")
+	w.expect("served", "git/2.45.0", stranger, "/private/r.git/info/refs?service=git-upload-pack")
+	w.expect("served", "OwnMonitor/1", "192.0.2.17", "/private/a")
+	w.expect("served", googlebot, google, "/private/a")
+	w.expect("served", chrome, stranger, "/private/a", clicks, holding(1))
+	for range 20 {
+		if refused := minute(16) + minute(24); refused != 40 {
+			t.Fatalf("%d of 40 were refused while the swarm hovered round the limit", refused)
+		}
+	}
+	for range 6 {
+		minute(4)
+	}
+	if refused := minute(19); refused != 0 || !slices.Equal(changes, []string{"on", "off"}) {
+		t.Errorf("%d refusals after the swarm, and the changes were %v", refused, changes)
+	}
+	w.expectBans(0)
+}
+
+func TestAPassBecomesVoid(t *testing.T) {
+	w := newWorld(t, robots, policy.Options{
+		Traps: []string{"/trap/*"}, Swarm: policy.SwarmLimit{Always: true}, Heavy: policy.Limit{Count: 5, Span: time.Minute},
+	})
+	w.expect("trapped", chrome, stranger, "/trap/a", clicks, header("Sec-Purpose", "prefetch"), holding(1))
+	w.expect("served", chrome, stranger, "/private/a", clicks, holding(1))
+	w.expect("trapped", chrome, stranger, "/trap/a", clicks, holding(1))
+	w.expect("banned", chrome, stranger, "/", clicks, holding(1))
+
+	w.repeat(4, chrome, stranger, "/private/a", clicks, holding(2))
+	w.expect("served", chrome, stranger, "/private/a", clicks, holding(2))
+	w.expect("banned", chrome, stranger, "/private/a", clicks, holding(2))
+	w.wait(10 * time.Minute)
+	w.expect("banned", chrome, stranger, "/", clicks, holding(2))
+
+	w.expect("served", chrome, stranger, "/", clicks, holding(3))
+	w.expect("banned", polite, stranger, "/", holding(3))
+}
+
+func TestPassesAreCappedForEachAddress(t *testing.T) {
+	w := newWorld(t, robots, policy.Options{})
+	press := func(from string, details ...detail) (bool, time.Duration) {
+		return w.gate.Grant(w.send(chrome, from, "/?gatekeeper-continue=x", append(details, method("POST"))...))
+	}
+	for n := range 10 {
+		if issue, _ := press(stranger); !issue {
+			t.Fatalf("press %d got no pass", n+1)
+		}
+	}
+	issue, wait := press(stranger)
+	if issue || wait <= 0 || wait > time.Hour {
+		t.Fatalf("the eleventh press: %v, wait %v", issue, wait)
+	}
+	if issue, wait := press(stranger, holding(1)); issue || wait != 0 {
+		t.Errorf("a press with a good pass: %v, wait %v; want neither", issue, wait)
+	}
+	w.wait(wait)
+	if issue, _ := press(stranger); !issue {
+		t.Error("no pass after the wait")
+	}
+	for range 50 {
+		if issue, _ := press("10.0.0.1"); !issue {
+			t.Fatal("a proxy's address is capped")
+		}
+	}
+}

@@ -1,0 +1,190 @@
+package gatekeeper_test
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/gatekeeper"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/dnstest"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/identify"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/pass"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
+	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
+)
+
+const (
+	chrome    = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36"
+	googlebot = "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)"
+	polite    = "HeronBot/1.0 (+https://heron.example/bot)"
+	reader    = "Mozilla/5.0 (compatible; Miniflux/2.2.6; +https://miniflux.app)"
+
+	google   = "66.249.66.1" // has Googlebot's DNS
+	outage   = "66.249.66.2" // its DNS fails
+	partner  = "192.0.2.1"   // in PartnerBot's table
+	stranger = "203.0.113.7"
+
+	robots = `User-agent: *
+Disallow: /private/
+Disallow: /trap/
+Disalow: /misspelt/
+
+User-agent: Googlebot
+Disallow: /trap/
+Disallow: /not-google/
+
+User-agent: SlowBot
+User-agent: PartnerBot
+Crawl-delay: 10
+Disallow:
+`
+)
+
+// world is one gate on a fake clock, with a real DNS server.
+type world struct {
+	t         testing.TB
+	now       time.Time
+	dns       *dnstest.Server
+	directory *identify.Directory
+	ledger    *ledger.Ledger
+	site      *site.Site
+	policy    *policy.Policy
+	gate      *gatekeeper.Gate
+}
+
+func newWorld(t testing.TB, robots string, options policy.Options) *world {
+	w := &world{t: t, now: time.Date(2030, 3, 4, 12, 0, 0, 0, time.UTC), dns: dnstest.Start(t)}
+	w.dns.Host("crawl-1.googlebot.com", google)
+	w.dns.Fail(outage)
+	catalog, err := agent.NewCatalog(
+		agent.Amendment{Name: "PartnerBot", Addresses: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/28")}},
+		agent.Amendment{Name: "OwnMonitor", Purpose: agent.Monitor, Addresses: []netip.Prefix{netip.MustParsePrefix("192.0.2.16/28")}},
+	)
+	must(t, err)
+	start := w.now
+	verifier, err := verify.New(verify.Options{
+		Resolvers: []string{w.dns.Addr()}, NoCatalogDownloads: true, Timeout: time.Minute, Now: func() time.Time { return start },
+	})
+	must(t, err)
+	t.Cleanup(verifier.Close)
+	w.directory = identify.New(catalog, verifier)
+	w.ledger = ledger.New(ledger.DefaultMaxClients, slog.New(slog.DiscardHandler))
+	w.site = site.New("site.test", site.NewRobots([]byte(robots)))
+	w.configure(options)
+	return w
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// configure is a reload: a new gate with the same memory.
+func (w *world) configure(options policy.Options) {
+	var err error
+	w.policy, err = policy.New(options)
+	must(w.t, err)
+	w.gate = gatekeeper.New(w.policy, w.directory.Verifier, w.ledger)
+}
+
+func (w *world) wait(d time.Duration) { w.now = w.now.Add(d) }
+
+func (w *world) edit(robots string) {
+	w.site = site.New(w.site.Name, w.site.Robots().Next([]byte(robots), w.now))
+}
+
+type detail func(*visit.Visit)
+
+func header(name, value string) detail { return func(v *visit.Visit) { v.Header.Set(name, value) } }
+func method(name string) detail        { return func(v *visit.Visit) { v.Method = name } }
+func gets(contentType string) detail   { return func(v *visit.Visit) { v.ContentType = contentType } }
+func holding(id pass.ID) detail        { return func(v *visit.Visit) { v.Pass = id } }
+func on(s *site.Site) detail           { return func(v *visit.Visit) { v.Site = s } }
+
+// clicks makes the request a real browser's, following a link within the site.
+func clicks(v *visit.Visit) {
+	v.Header.Set("Sec-Fetch-Mode", "navigate")
+	v.Header.Set("Sec-Fetch-Dest", "document")
+	v.Header.Set("Sec-Fetch-Site", "same-origin")
+}
+
+func (w *world) request(userAgent, from, target string, details ...detail) *visit.Visit {
+	v := &visit.Visit{
+		Request: visit.Request{
+			Time: w.now, Site: w.site, Method: "GET", Target: target, UserAgent: userAgent, Header: http.Header{}, HTTPS: true,
+		},
+		Response: visit.Response{Status: 200, ContentType: "text/html; charset=utf-8"},
+	}
+	if from != "" {
+		v.Peer = netip.MustParseAddr(from)
+	}
+	for _, detail := range details {
+		detail(v)
+	}
+	return v
+}
+
+func (w *world) judge(v *visit.Visit) *visit.Visit {
+	w.directory.Claim(v, w.policy)
+	w.directory.Prove(context.Background(), v, w.policy, nil)
+	w.gate.Decide(context.Background(), v)
+	w.gate.Served(v)
+	return v
+}
+
+func (w *world) send(userAgent, from, target string, details ...detail) *visit.Visit {
+	return w.judge(w.request(userAgent, from, target, details...))
+}
+
+func (w *world) repeat(times int, userAgent, from, target string, details ...detail) {
+	for range times {
+		w.send(userAgent, from, target, details...)
+	}
+}
+
+// outcome is "served", a refusal's reason, or a flag's reason after "flagged".
+func outcome(v *visit.Visit) string {
+	switch v.Outcome {
+	case reason.Served:
+		return "served"
+	case reason.Flagged:
+		return "flagged " + v.Reason.String()
+	default:
+		return v.Reason.String()
+	}
+}
+
+func (w *world) expect(want, userAgent, from, target string, details ...detail) *visit.Visit {
+	w.t.Helper()
+	v := w.send(userAgent, from, target, details...)
+	if got := outcome(v); got != want {
+		w.t.Errorf("%s %s as %q from %s: got %s, want %s", v.Method, target, userAgent, from, got, want)
+	}
+	return v
+}
+
+func (w *world) expectBans(want int) {
+	w.t.Helper()
+	if got := len(w.ledger.Bans("", w.now)); got != want {
+		w.t.Errorf("%d bans are in force, want %d", got, want)
+	}
+}
+
+// quiet leaves out the unread flag, which would otherwise show in every long test.
+func quiet(o policy.Options) policy.Options {
+	if o.On == nil {
+		o.On = map[reason.Reason]reason.Action{}
+	}
+	o.On[reason.Unread] = reason.Off
+	return o
+}
