@@ -1,0 +1,70 @@
+package traffic
+
+// Newcomers never repeat an address or a User-Agent. Half are people. Of the bots,
+// half are served and half refused, and none makes a claim that needs DNS.
+var Newcomers = Mix(newPerson, namedBot, newPerson, namelessBot, newPerson, library, newPerson, disallowedBot)
+
+// Flood never repeats an address, and leaves a trace in each table that the gate keeps.
+var Flood = Mix(
+	newPerson, overIPv6(newPerson), newPerson, namedBot, namelessBot, library, overIPv6(namedBot), robotsReader,
+	disallowedBot, overIPv6(disallowedBot), trappedBot, helper, newPacedBot, newForgery,
+)
+
+func newPerson(i int) Request {
+	r := Person(i)
+	r.Agent, r.Address = chrome(number(i/256)+"."+number(i%256)), newIPv4(i)
+	return r
+}
+
+func namedBot(i int) Request {
+	name := "Acme" + number(i)
+	return bot(i, "Mozilla/5.0 (compatible; "+name+"Bot/1.0; +https://"+name+".example/bot)", newIPv4(i), served)
+}
+
+func namelessBot(i int) Request {
+	return bot(i, "crawler"+number(i)+" bot", newIPv4(i), forbidden("unidentified"))
+}
+
+func library(i int) Request { return bot(i, "python-requests/2."+number(i), newIPv4(i), served) }
+
+func disallowedBot(i int) Request {
+	return bot(i, gptbot("1."+number(i)), newIPv4(i), forbidden("disallowed"))
+}
+
+func robotsReader(i int) Request {
+	r := namedBot(i)
+	r.Target = "/robots.txt"
+	return r
+}
+
+func trappedBot(i int) Request {
+	r := namedBot(i)
+	r.Target, r.Want = Trap, forbidden("trapped")
+	return r
+}
+
+func helper(i int) Request {
+	r := bot(i, "Slackbot-LinkExpanding 1.0 (+https://api.slack.com/robots)", newIPv4(i), served)
+	r.Target = "/private/" + number(i)
+	return r
+}
+
+func newPacedBot(i int) Request {
+	r := PacedBot(i)
+	r.Address = newIPv4(i)
+	return r
+}
+
+func newForgery(i int) Request {
+	r := ForgedGooglebot(i)
+	r.Address = newIPv4(i)
+	return r
+}
+
+func overIPv6(s Source) Source {
+	return func(i int) Request {
+		r := s(i)
+		r.Address = newIPv6(i)
+		return r
+	}
+}

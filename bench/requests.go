@@ -1,0 +1,106 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os/exec"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/bench/internal/load"
+	"github.com/caddygatekeeper/caddy-gatekeeper/bench/internal/rig"
+	"github.com/caddygatekeeper/caddy-gatekeeper/bench/internal/traffic"
+)
+
+// contest is one row: two servers that get the same requests.
+type contest struct {
+	name, work   string
+	goal         float64 // zero for none
+	source       traffic.Source
+	ours, beside rig.Config // default: bare Caddy
+	warmUp       int        // requests; default: usualWarmUp
+	regulars     bool       // the traffic needs meetCrawlers
+}
+
+func contests(redisAddr string) []contest {
+	const untilTablesAreFull = 300_000
+	gated := rig.Config{Gated: true}
+	with := func(global string) rig.Config { return rig.Config{Gated: true, Global: global} }
+	return []contest{
+		{name: "control", work: "bare Caddy on both sides", source: traffic.Person},
+		{name: "person", work: "Chrome, from 8,191 addresses", goal: 0.97, source: traffic.Person, ours: gated},
+		{name: "googlebot", work: "verified by DNS, and cached", goal: 0.95, source: traffic.Googlebot, ours: gated, regulars: true},
+		{
+			name: "disallowed", work: "403 to a GPTBot that is verified by address, and so never banned", goal: 0.90,
+			source: traffic.VerifiedGPTBot, ours: with("crawler GPTBot {\naddresses " + traffic.GPTBotRange + "\n}"),
+		},
+		{
+			name: "banned", work: "403 to a GPTBot without proof, banned after ten strikes", goal: 0.90,
+			source: traffic.BannedGPTBot, ours: gated, regulars: true,
+		},
+		{
+			name: "newcomers", work: "a new address and User-Agent each time; half are bots, and half of those are refused", goal: 0.90,
+			source: traffic.Newcomers, ours: gated, warmUp: untilTablesAreFull,
+		},
+		{
+			name: "redis", work: "Redis store beside memory store; half people, a quarter paced bots", goal: 0.95,
+			source: traffic.Everyday, ours: with("store redis redis://" + redisAddr), beside: with("store memory"), regulars: true,
+		},
+	}
+}
+
+func (b *bench) requests() (failures error) {
+	if b.pin {
+		undo, err := b.Pin()
+		if err != nil {
+			return err
+		}
+		defer undo()
+	}
+	redisAddr := ""
+	if redis, err := b.StartRedis(); err == nil {
+		defer redis.Stop()
+		redisAddr = redis.Addr
+	} else if !errors.Is(err, exec.ErrNotFound) {
+		return err
+	}
+	heading("Requests", fmt.Sprintf("Requests per CPU second of the server, as a share of what the same binary does without the gate. "+
+		"%d rounds of %v, in each of which the two take turns of %d requests over %d connections. "+
+		"\"Overall\" is the ratio of the totals, so it includes costs that are too rare to move the median.",
+		b.rounds, b.round, turnLength, load.Connections))
+	columns("case", "work", "goal", "median", "quartiles", "overall", "result")
+	var details [][]string
+	for _, c := range contests(redisAddr) {
+		if !b.only.MatchString(c.name) {
+			continue
+		}
+		if c.name == "redis" && redisAddr == "" {
+			row(c.name, c.work, "", "", "", "", "skipped: redis-server is not installed")
+			continue
+		}
+		ours, beside, err := b.hold(c)
+		if err != nil {
+			row(c.name, c.work, "", "", "", "", "**failed**")
+			failures = errors.Join(failures, within(c.name, err))
+			continue
+		}
+		ratios := beside.microseconds.Over(ours.microseconds)
+		goal, result := "", "the noise floor"
+		if c.goal > 0 {
+			goal, result = fmt.Sprintf("%.2f", c.goal), verdict(ratios.Median() >= c.goal)
+		}
+		row(c.name, c.work, goal, fmt.Sprintf("%.3f", ratios.Median()), quartiles("%.3f", ratios),
+			fmt.Sprintf("%.3f", beside.microseconds.Sum()/ours.microseconds.Sum()), result)
+		details = append(details, []string{
+			c.name,
+			fmt.Sprintf("%.0f / %.0f", 1e6/ours.microseconds.Median(), 1e6/beside.microseconds.Median()),
+			fmt.Sprintf("%.0f / %.0f", ours.bytes, beside.bytes),
+			fmt.Sprintf("%.0f / %.0f", ours.collections, beside.collections),
+			fmt.Sprintf("%.0f / %.0f", ours.rss, beside.rss),
+		})
+	}
+	fmt.Println("\nOur side / the other side. A larger live heap makes Go collect less often, which can flatter the gate; `-same-gc` evens that out.")
+	columns("case", "requests per CPU second", "bytes allocated per request", "collections per million requests", "RSS, MB")
+	for _, cells := range details {
+		row(cells...)
+	}
+	return failures
+}
