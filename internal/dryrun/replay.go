@@ -70,14 +70,8 @@ func (p *replay) play(e *accesslog.Entry) {
 		return
 	}
 	v := &p.visit
-	v.Request = visit.Request{
-		Time: p.tick(e.Time), Method: e.Method, Target: e.Target, UserAgent: e.UserAgent, Header: e.Header, Partial: e.Partial,
-		Peer: e.Peer, Proxied: e.Proxied || e.Gate.Proxied, Hearsay: e.Gate.Hearsay, HTTPS: e.TLS, Pass: pass.ID(e.Gate.Pass),
-	}
-	if v.Proxied && v.Has(visit.ForwardedProto) {
-		v.HTTPS = v.ForwardedHTTPS()
-	}
-	v.Response = visit.Response{Status: e.Status, Bytes: e.Bytes, ContentType: e.ContentType}
+	Describe(e, v)
+	v.Time = p.tick(e.Time)
 	signer := ""
 	if e.Gate.Signed {
 		signer = e.Gate.Name
@@ -99,6 +93,18 @@ func (p *replay) play(e *accesslog.Entry) {
 		p.continued(*v)
 	}
 	p.tally.Record(v)
+}
+
+// Describe fills in what a log's line says of a visit.
+func Describe(e *accesslog.Entry, v *visit.Visit) {
+	v.Request = visit.Request{
+		Time: e.Time, Method: e.Method, Target: e.Target, UserAgent: e.UserAgent, Header: e.Header, Partial: e.Partial,
+		Peer: e.Peer, Proxied: e.Proxied || e.Gate.Proxied, Hearsay: e.Gate.Hearsay, HTTPS: e.TLS, Pass: pass.ID(e.Gate.Pass),
+	}
+	if v.Proxied && v.Has(visit.ForwardedProto) {
+		v.HTTPS = v.ForwardedHTTPS()
+	}
+	v.Response = visit.Response{Status: e.Status, Bytes: e.Bytes, ContentType: e.ContentType}
 }
 
 func (p *replay) judge(v *visit.Visit, host, signer string) error {

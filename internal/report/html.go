@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"html/template"
 	"io"
+	"strings"
 	"sync"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/desk"
@@ -58,10 +59,17 @@ func (r *Report) WriteHTML(w io.Writer) error { return r.WriteDashboard(w, nil) 
 
 // WriteDashboard writes the page with its forms, and a script that keeps it fresh.
 func (r *Report) WriteDashboard(w io.Writer, controls *Controls) error {
-	return pageTemplate().Execute(w, page{
+	var html strings.Builder
+	err := pageTemplate().Execute(&html, page{
 		layout: r.layOut(), Controls: controls, Policy: ContentSecurityPolicy(),
 		Style: template.CSS(pageStyle), Script: template.JS(refreshScript),
 	})
+	if err != nil {
+		return err
+	}
+	// Caddy's templates directive may run over the page, and would execute a client's "{{".
+	_, err = io.WriteString(w, strings.ReplaceAll(html.String(), "{{", "{&#123;"))
+	return err
 }
 
 // Scope is the site that the dashboard's links and forms must carry along.

@@ -1,0 +1,109 @@
+package e2e
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	gt "github.com/caddygatekeeper/caddy-gatekeeper/internal/gatetest"
+)
+
+func TestOneClickLetsAPersonIn(t *testing.T) {
+	t.Parallel()
+	for name, site := range map[string]string{
+		"by default":         "gatekeeper {\nswarm always\n}",
+		"with an error page": "gatekeeper {\nswarm always\nrefuse_with error\n}\nhandle_errors {\nrespond own 403\n}",
+		"with a path":        "gatekeeper /private/* {\nswarm always\n}",
+		"with a method":      "@reads method GET\ngatekeeper @reads {\nswarm always\n}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := start(t, "http:// {\n"+site+"\n"+pages+"}")
+			request := gt.Person(stranger, "/private/a?q=1&r=%22")
+			page := c.Expect("swarm", request)
+			if page.Header.Get("Set-Cookie") != "" || strings.Contains(page.Body, "<script") {
+				t.Errorf("%v\n%s", page.Header, page.Body)
+			}
+			answer := c.Expect("303", c.Button(request, page))
+			cookie, err := http.ParseSetCookie(answer.Header.Get("Set-Cookie"))
+			gt.Must(t, err)
+			if answer.Header.Get("Location") != request.Target || !cookie.HttpOnly || !cookie.Secure || cookie.Path != "/" {
+				t.Errorf("%v", answer.Header)
+			}
+			c.Expect("served", request.With("Cookie", "a=b; "+cookie.Name+"="+cookie.Value+"; c=d"))
+		})
+	}
+}
+
+func TestForgedBorrowedAndVoidPassesAreRefused(t *testing.T) {
+	t.Parallel()
+	c := start(t, caddyfile("", "swarm always\ntrap /trap/*"))
+	request := gt.Person(stranger, "/private/a")
+	cookie := c.Continue(request)
+	c.Stop()
+	c.Start()
+	c.Expect("served", request.With("Cookie", cookie))
+
+	c.Expect("swarm", request.With("Cookie", cookie[:len(cookie)-8]+"AAAAAAAA"))
+	c.Expect("swarm", gt.Person("203.0.113.8", "/private/a").With("Cookie", cookie))
+	c.Expect("swarm", request.On("other.test").With("Cookie", cookie))
+	c.Expect("disallowed", bot(gt.Polite, stranger, "/private/a").With("Cookie", cookie))
+
+	trap := gt.Person(stranger, "/trap/a").With("Cookie", cookie)
+	c.Expect("trapped", trap)
+	c.Expect("banned", request.With("Cookie", cookie))
+	if answer := c.Do(c.Button(trap, c.Expect("banned", trap))); answer.Header.Get("Location") != "/" {
+		t.Errorf("the button at a trap leads to %q", answer.Header.Get("Location"))
+	}
+	c.Expect("served", request.With("Cookie", c.Continue(request)))
+}
+
+func TestTheButtonNeedsItsOwnTicketAndIsCapped(t *testing.T) {
+	t.Parallel()
+	c := start(t, caddyfile("", "swarm always\ncontact owner@site.test"))
+	request := gt.Person(stranger, "/private/a")
+	button := c.Button(request, c.Do(request))
+	borrowed, invented := button, button
+	borrowed.From, invented.Target = "203.0.113.8", "/private/a?gatekeeper-continue=x"
+	for _, press := range []gt.Request{borrowed, invented} {
+		if answer := c.Expect("303", press); answer.Header.Get("Set-Cookie") != "" || answer.Header.Get("Location") != "/private/a" {
+			t.Errorf("%s from %s: %v", press.Target, press.From, answer.Header)
+		}
+	}
+	c.Expect("303", button)
+	gt.Contains(t, c.Expect("swarm", request).Body, "allow cookies", "<form")
+	repeat(c, 9, button)
+	answer := c.Expect("429", button)
+	gt.Contains(t, answer.Body, "try again in", "owner@site.test")
+	if answer.Header.Get("Set-Cookie") != "" || answer.Header.Get("Retry-After") == "" {
+		t.Errorf("%v", answer.Header)
+	}
+}
+
+func TestTheButtonNeverLeadsOffTheSite(t *testing.T) {
+	t.Parallel()
+	c := start(t, caddyfile("", ""))
+	base, _ := url.Parse("https://site.test/a")
+	for _, target := range []string{"//evil.test/a", `/\evil.test`, "///evil.test", "http://site.test//evil.test", "/%09/evil.test"} {
+		press := gt.Person(stranger, target+"?gatekeeper-continue=x")
+		press.Method = http.MethodPost
+		location := c.Expect("303", press).Header.Get("Location")
+		// Browsers read a backslash as a slash.
+		if to, err := base.Parse(strings.ReplaceAll(location, `\`, "/")); err != nil || to.Host != "site.test" || strings.HasPrefix(location, "//") {
+			t.Errorf("%s leads to %s", target, location)
+		}
+	}
+}
+
+func TestADamagedPassKeyIsLeftAloneAndLocksNobodyOut(t *testing.T) {
+	t.Parallel()
+	c := gt.New(t, gt.Setup{Caddyfile: caddyfile("", "swarm always")})
+	key := write(t, c.Path("storage/gatekeeper/pass-key.json"), `{"format":2}`)
+	c.Start()
+	request := gt.Person(stranger, "/private/a")
+	c.Expect("served", request.With("Cookie", c.Continue(request)))
+	expectCount(t, c.Log(), "the pass key cannot be had", 1)
+	if read(t, key) != `{"format":2}` {
+		t.Error("the key was overwritten")
+	}
+}
