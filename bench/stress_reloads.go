@@ -40,6 +40,9 @@ func (b *bench) reloads(f *findings) error {
 	}
 	judge("requests dropped on a new connection", fmt.Sprintf("%d (bare: %d of %d)", gated.Dropped, bare.Dropped, len(bare.Nanoseconds)),
 		"none", gated.Dropped == 0)
+	if gated.FirstDrop != nil {
+		f.note("the first of those", gated.FirstDrop.Error())
+	}
 
 	f.require("bans, earned and by hand", fmt.Sprintf("%d, then %d", gated.before.bans, gated.after.bans), "none lost", gated.after.bans >= gated.before.bans)
 	f.require("goroutines at rest", fmt.Sprintf("%d, then %d (bare: %d, then %d)",
@@ -74,6 +77,9 @@ func (b *bench) reloadUnderLoad(config rig.Config, reloads int) (u upheaval, err
 	}
 	if u.Outcome = stop(); err == nil {
 		u.after, err = takeCensus(s.Caddy, config.Gated)
+	}
+	if err == nil && config.Gated && b.profiles != "" {
+		err = b.saveProfile("reloads.heap", s.Caddy, "heap?gc=1")
 	}
 	return u, err
 }

@@ -17,6 +17,7 @@ type Outcome struct {
 	Nanoseconds    stats.Sample // the latency of each request
 	Wrong, Dropped int
 	FirstWrong     error
+	FirstDrop      error
 }
 
 // Crowd starts clients that do not wait for each other, and go on after a failure.
@@ -59,5 +60,6 @@ func (o *Outcome) add(took time.Duration, err error) {
 		o.FirstWrong = cmp.Or(o.FirstWrong, err)
 	} else if err != nil {
 		o.Dropped++
+		o.FirstDrop = cmp.Or(o.FirstDrop, err)
 	}
 }

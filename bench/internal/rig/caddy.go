@@ -21,7 +21,17 @@ type Caddy struct {
 }
 
 // StartCaddy runs a Caddy with a store of its own, and waits until it serves.
-func (r *Rig) StartCaddy(config Config) (*Caddy, error) {
+func (r *Rig) StartCaddy(config Config) (c *Caddy, err error) {
+	// Another process may take a free port before Caddy does.
+	for range 3 {
+		if c, err = r.tryCaddy(config); err == nil || !strings.Contains(err.Error(), "address already in use") {
+			break
+		}
+	}
+	return c, err
+}
+
+func (r *Rig) tryCaddy(config Config) (*Caddy, error) {
 	home, err := os.MkdirTemp(r.Dir, "")
 	if err != nil {
 		return nil, err
