@@ -3,6 +3,7 @@ package e2e
 import (
 	"net/http"
 	"net/url"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -106,4 +107,15 @@ func TestADamagedPassKeyIsLeftAloneAndLocksNobodyOut(t *testing.T) {
 	if read(t, key) != `{"format":2}` {
 		t.Error("the key was overwritten")
 	}
+}
+
+func TestLynxCanPressTheButton(t *testing.T) {
+	t.Parallel()
+	lynx := gt.Need(t, "lynx")
+	c := start(t, "http:// {\ngatekeeper {\nswarm always\n}\nheader ?Content-Type text/html\nrespond /robots.txt `"+robots+"`\nrespond behind-the-button\n}")
+	settings := write(t, c.Path("lynx.cfg"), "ALERTSECS:0\nMESSAGESECS:0\nINFOSECS:0\nCHARACTER_SET:utf-8\n")
+	keys := write(t, c.Path("keys"), "key ^J\nkey Q\n")
+	cmd := exec.CommandContext(t.Context(), lynx, "-cfg="+settings, "-accept_all_cookies", "-cmd_script="+keys, "http://"+c.Addr+"/private/a?q=1")
+	cmd.Env = []string{"TERM=vt100", "HOME=" + c.Home}
+	gt.Contains(t, gt.Run(t, cmd).Out, "Continue", "behind-the-button")
 }

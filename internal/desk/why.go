@@ -108,12 +108,25 @@ func (s *Story) add(format string, args ...any) {
 }
 
 // Stories tells the bans first, as they explain the refusals that follow from them.
+// One client's refusals for one reason make one story.
 func (a Answer) Stories() (stories []Story) {
 	for _, ban := range a.Bans {
 		stories = append(stories, TellBan(ban))
 	}
-	for _, refusal := range a.Refusals {
-		stories = append(stories, tellRefusal(refusal))
+	type episode struct {
+		from        netip.Prefix
+		site, agent string
+		reason      reason.Reason
+	}
+	told := map[episode]int{}
+	for _, r := range a.Refusals {
+		key := episode{r.From, r.Site, r.Agent, r.Reason}
+		if i, repeat := told[key]; repeat {
+			stories[i].add("Likewise %s  %s  %s %s%s", text.Moment(r.Time), r.ID, r.Method, r.URL, ruleNote(r.Line, r.Rule))
+			continue
+		}
+		told[key] = len(stories)
+		stories = append(stories, tellRefusal(r))
 	}
 	return stories
 }

@@ -47,7 +47,8 @@ func (r *Refusal) AppendHTML(out []byte) []byte {
 		heading = "Your browser did not keep the cookie that lets you in, so please allow cookies for this site and try again."
 	}
 	out = open(out, r.Site, "Continue", heading)
-	out = join(out, `<form method="post" action="`, escape(r.Action), `"><button type="submit">Continue</button></form>
+	// The button has a name because Lynx sends a form with no field as a GET.
+	out = join(out, `<form method="post" action="`, escape(r.Action), `"><button type="submit" name="continue" value="Continue">Continue</button></form>
 <details><summary>Why am I seeing this?</summary>
 <p>`, escape(r.Reason.Meaning()), " The button sets one cookie, which lets this browser in for a day.</p>\n")
 	return join(r.appendFacts(out, "If you run a bot"), "</details>", closing)

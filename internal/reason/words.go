@@ -67,11 +67,11 @@ var words = [Count]struct{ meaning, remedy string }{
 	},
 	Disguised: {
 		"The User-Agent names a modern browser, and the request lacks headers that this browser sends.",
-		"If this is a program, send its own name in the User-Agent, with a URL or an e-mail address.",
+		"Send the program's own name in the User-Agent, with a URL or an e-mail address.",
 	},
 	Swarm: {
 		"This part of the site is closed to bots, and is open only to people who press a button first.",
-		"If this is a program, read /robots.txt and skip the URLs that it disallows.",
+		"Read /robots.txt, and skip the URLs that it disallows.",
 	},
 	Heavy: {
 		"This address has fetched more pages than the site's limit.",
