@@ -47,6 +47,7 @@ func TestCheckAndLint(t *testing.T) {
 		{args("check", "--config", config, "--agent", gt.Googlebot, "--ip", stranger, "/"), 1, "spoofed"},
 		{args("check", "--config", config, "--agent", gt.GPTBot, "/install.sh"), 0, "an allow line matches"},
 		{args("check", "--config", config, "--agent", "AhrefsBot/7.0", "/"), 1, "denied"},
+		{args("check", "--robots", write(t, c.Path("wide.txt"), "\xff\xfeU\x00s\x00"), "--agent", gt.GPTBot, "/"), 0, "UTF-16"},
 		{args("check", "--robots", down, "--agent", gt.GPTBot, "/"), 2, "502"},
 		{args("check", "--robots", "missing.txt", "--agent", "x", "/"), 2, "missing.txt"},
 		{args("check", "--robots", file, "/"), 2, "--agent"},
@@ -100,10 +101,14 @@ func TestBanUnbanAndWhy(t *testing.T) {
 	c.Expect("served", gt.Person("2001:db8::2", "/"))
 	c.Expect("banned", gt.Person("2001:db8::2", "/").On("other.test"))
 
+	c.Admin(http.MethodPost, "/gatekeeper/bans?site=other.test", []byte(`{"address": "192.0.2.1"}`))
+	c.Expect("served", gt.Person("192.0.2.1", "/"))
+	c.Expect("banned", gt.Person("192.0.2.1", "/").On("other.test"))
+
 	saved := write(t, c.Path("bans.json"), "\ufeff"+c.Gatekeeper("bans", "--format", "json"))
 	c.Gatekeeper("unban", "0.0.0.0/0")
 	c.Expect("served", bot(gt.Polite, stranger, "/"))
-	gt.Contains(t, c.Gatekeeper("ban", "--import", saved), "4")
+	gt.Contains(t, c.Gatekeeper("ban", "--import", saved), "imported: 5")
 	c.Expect("banned", bot(gt.Polite, stranger, "/"))
 }
 

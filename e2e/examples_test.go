@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"net/http"
 	"net/http/cgi"
 	"os"
@@ -54,15 +55,27 @@ func TestEveryExampleAndSnippetLoads(t *testing.T) {
 	}
 }
 
-var link = regexp.MustCompile(`\]\(([^)#:]+)(#[^)]*)?\)`)
+var (
+	link       = regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]*))?\)`)
+	heading    = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	notInSlugs = regexp.MustCompile(`[^a-z0-9_ -]`)
+)
 
-func TestTheDocsLinkToFilesThatExist(t *testing.T) {
+func anchors(page string) (all []string) {
+	for _, match := range heading.FindAllStringSubmatch(page, -1) {
+		all = append(all, strings.ReplaceAll(notInSlugs.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-"))
+	}
+	return all
+}
+
+func TestTheDocsLinksLeadSomewhere(t *testing.T) {
 	top, _ := filepath.Glob("../*.md")
 	pages, _ := filepath.Glob("../docs/*.md")
 	for _, file := range append(top, pages...) {
 		for _, match := range link.FindAllStringSubmatch(read(t, file), -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(file), match[1])); err != nil {
-				t.Errorf("%s: %v", file, err)
+			target := filepath.Join(filepath.Dir(file), cmp.Or(match[1], filepath.Base(file)))
+			if _, err := os.Stat(target); err != nil || match[2] != "" && !slices.Contains(anchors(read(t, target)), match[2]) {
+				t.Errorf("%s: the link %s leads nowhere", file, match[0])
 			}
 		}
 	}

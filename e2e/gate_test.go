@@ -80,7 +80,10 @@ func TestTheOwnersWord(t *testing.T) {
 			gatekeeper_bot name Googlebot verified
 		}
 		deny client_ip 198.51.100.0/24
+		deny gatekeeper_bot name Acme
 		deny gatekeeper_bot purpose seo`))
+	c.Expect("denied", bot(gt.Chrome+" Acme/1.0", stranger, "/"))
+	c.Expect("served", bot(gt.Chrome, stranger, "/"))
 	c.Expect("served", bot("", "198.51.100.1", "/install.sh"))
 	c.Expect("served", bot(gt.Googlebot, google, "/trap/a"))
 	c.Expect("spoofed", bot(gt.Googlebot, stranger, "/trap/a"))
@@ -207,5 +210,23 @@ func TestABadJSONConfigIsRefusedAndTheOldOneGoesOn(t *testing.T) {
 	c.Gatekeeper("ban", "203.0.113.8")
 	if _, err := os.Stat(c.StoreFile()); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestADeferredHeaderBlockCannotMakeARefusalCacheable(t *testing.T) {
+	t.Parallel()
+	c := start(t, "{\nmetrics\n}\nhttp:// {\nheader {\nCache-Control max-age=600\nX-Site kept\n-Server\n}\ngatekeeper\n"+pages+"}")
+	for want, request := range map[string]gt.Request{"no-store": bot(gt.GPTBot, stranger, "/"), "max-age=600": gt.Person(stranger, "/")} {
+		if header := c.Do(request).Header; header.Get("Cache-Control") != want || header.Get("X-Site") != "kept" || header.Get("Server") != "" {
+			t.Errorf("%s: %v", request.Agent, header)
+		}
+	}
+}
+
+func TestATemplatesIncludeIsNoCrawl(t *testing.T) {
+	t.Parallel()
+	c := start(t, "http:// {\ngatekeeper\ntemplates\nheader /page Content-Type text/html\nrespond /page `{{httpInclude \"/private/part\"}}`\n"+pages+"}")
+	if body := c.Expect("served", bot(gt.Polite, stranger, "/page")).Body; body != "page" {
+		t.Errorf("got %q", body)
 	}
 }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"compress/gzip"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -185,4 +186,16 @@ func TestEachHostHasItsOwnRulesAndOneFetch(t *testing.T) {
 	if got := fetches.Load(); got != hosts {
 		t.Errorf("%d fetches for %d hosts", got, hosts)
 	}
+}
+
+func TestAHungFastCGIDoesNotHoldUpAReload(t *testing.T) {
+	t.Parallel()
+	// It never accepts, so the system takes the connection and nobody answers.
+	php, err := net.Listen("tcp", "127.0.0.1:0")
+	gt.Must(t, err)
+	defer php.Close()
+	c := start(t, "http:// {\ngatekeeper\nrespond /page ok\nreverse_proxy "+php.Addr().String()+" {\ntransport fastcgi\n}\n}")
+	c.Expect("served", gt.Person(stranger, "/page"))
+	c.Reload()
+	c.Stop()
 }

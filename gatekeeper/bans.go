@@ -11,8 +11,12 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
 )
 
-// maxOffences is how many requests a ban keeps as its evidence.
-const maxOffences = 10
+const (
+	// maxOffences is how many requests a ban keeps as its evidence.
+	maxOffences = 10
+	// observedSalt keeps the strikes that were only observed from counting later.
+	observedSalt = 'o'
+)
 
 // banOrigin files the bans of a gate that does not enforce them apart, where no other gate looks.
 func (t *trial) banOrigin() ledger.Origin {
@@ -60,7 +64,10 @@ func (t *trial) punish() {
 		return
 	}
 	after, since := t.policy.Ban.After, time.Time{}
-	scope := ledger.ScopeOf(key.Site).With(uint64(key.Origin[0]))
+	scope := ledger.ScopeOf(key.Site)
+	if key.Origin == ledger.Observed {
+		scope = scope.With(observedSalt)
+	}
 	if last != nil {
 		// Each ban and unban starts a new count, on every server that knows of it.
 		since = last.Changed
@@ -72,7 +79,7 @@ func (t *trial) punish() {
 }
 
 func (t *trial) blameless() bool {
-	return !t.Address.IsValid() || t.finding.honest || t.Vouched() || t.Kind == agent.Helper ||
+	return !t.Address.IsValid() || t.finding.honest || t.Vouched() || t.Kind == agent.Helper || t.demoted ||
 		t.Kind == agent.Person && (t.Unasked() || t.SentByOthers())
 }
 

@@ -28,7 +28,10 @@ func (t *trial) swarm() answer {
 		return no
 	}
 	closed, found := t.closedToAll()
-	if !closed || t.url.ForMachines() || t.Kind == agent.Helper && t.ownGroup(t.file) != nil {
+	if !closed {
+		return when(t.stranded())
+	}
+	if t.url.ForMachines() || t.Kind == agent.Helper && t.ownGroup(t.file) != nil {
 		return no
 	}
 	t.finding = found
@@ -41,6 +44,25 @@ func (t *trial) swarm() answer {
 		t.SwarmBegan = t.ledger.HoldSwarm(t.Site.Name, t.Time.Add(max(5*limit.Span, minSwarmHold)))
 	}
 	return when(on)
+}
+
+// strandedFor is long enough for a reader to give up on a broken page and reload it.
+const strandedFor = 2 * time.Minute
+
+// noteStranded remembers a browser whose page cannot work, because a swarm closed
+// its data, script or style. No button can be shown in the answer to those.
+func (t *trial) noteStranded() {
+	dest := t.Get(visit.FetchDest)
+	vital := dest == "empty" || dest == "script" || dest == "style"
+	if t.Reason == reason.Swarm && t.Kind == agent.Person && vital && t.Get(visit.FetchSite) == "same-origin" && !t.Prefetch() {
+		t.ledger.Mark(ledger.Stranded, t.BrowserKey(), t.Time.Add(strandedFor))
+	}
+}
+
+// stranded gets such a browser the button at its next page, even an open one.
+func (t *trial) stranded() bool {
+	return t.Kind == agent.Person && t.Address.IsValid() && t.Get(visit.FetchDest) == "document" &&
+		t.ledger.Marked(ledger.Stranded, t.BrowserKey(), t.Time)
 }
 
 func (t *trial) passKey() ledger.Key { return t.Site.Scope.Number(uint64(t.Pass)) }

@@ -133,3 +133,23 @@ func TestPassesAreCappedForEachAddress(t *testing.T) {
 		}
 	}
 }
+
+func TestAPageThatASwarmBreaksLeadsToTheButton(t *testing.T) {
+	w := newWorld(t, robots, policy.Options{Swarm: policy.SwarmLimit{Always: true}})
+	part := func(dest string, more ...detail) {
+		w.expect("swarm", chrome, stranger, "/private/part", append([]detail{clicks, header("Sec-Fetch-Mode", "cors"), header("Sec-Fetch-Dest", dest)}, more...)...)
+	}
+	part("image")
+	part("empty", header("Sec-Purpose", "prefetch"))
+	part("script", header("Sec-Fetch-Site", "cross-site"))
+	w.expect("served", chrome, stranger, "/", clicks)
+
+	part("empty")
+	if !w.expect("swarm", chrome, stranger, "/", clicks).MayContinue {
+		t.Error("the reloaded page has no button")
+	}
+	w.expect("served", chrome, stranger, "/", clicks, holding(1))
+	w.expect("served", chrome, "203.0.113.8", "/", clicks)
+	w.wait(2 * time.Minute)
+	w.expect("served", chrome, stranger, "/", clicks)
+}

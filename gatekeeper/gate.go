@@ -1,4 +1,4 @@
-// Package gatekeeper is the decision: a request's facts in, a verdict out.
+// Package gatekeeper decides whether a request is served, flagged or refused.
 //
 // The live handler and the check and replay commands all run this code. Start
 // with the table in table.go. The package is built from this module's internal
@@ -38,7 +38,7 @@ func (g *Gate) Decide(ctx context.Context, v *visit.Visit) {
 	t := trial{Gate: g, Visit: v, ctx: ctx}
 	t.prepare()
 	switch {
-	case t.url.Open() || v.PressesContinue():
+	case t.url.Open() && (t.fetch || t.url.Robots()) || v.PressesContinue():
 		v.Open = true
 		t.noteRead()
 	case v.Owner == visit.Allowed:
@@ -62,6 +62,7 @@ type trial struct {
 	crawl     bool // rows 7 to 15 apply
 	hasPass   bool
 	disguised bool
+	demoted   bool // a helper past its page budget; strangers can post links until it is, so it earns no ban
 
 	// Set by the row that was checked last.
 	finding finding
@@ -91,7 +92,7 @@ func (t *trial) weighCircumstances() {
 		if t.ledger.Marked(ledger.Demoted, t.addressKey(), t.Time) {
 			excused = false
 			if t.Kind == agent.Helper {
-				t.Kind = agent.Crawler
+				t.Kind, t.demoted = agent.Crawler, true
 			}
 		} else {
 			t.Owes.Budget = true
@@ -138,6 +139,7 @@ func (t *trial) conclude() {
 	}
 	byHand := t.Reason == reason.Banned && t.Ban.Origin == ledger.Manual
 	t.MayContinue = t.Kind == agent.Person && t.Reason != reason.Denied && !byHand
+	t.noteStranded()
 	t.punish()
 	t.record()
 }

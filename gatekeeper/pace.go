@@ -58,8 +58,9 @@ func (t *trial) paceWait(cost time.Duration) time.Duration {
 
 // paceNameKey keeps a verified crawler's budget out of the reach of those who only claim its name.
 func (t *trial) paceNameKey() ledger.Key {
+	const verifiedSalt = 'v'
 	if t.Proof == verify.Verified {
-		return t.Site.Scope.With('v').Name(t.Name)
+		return t.Site.Scope.With(verifiedSalt).Name(t.Name)
 	}
 	return t.Site.Scope.Name(t.Name)
 }

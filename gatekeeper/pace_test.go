@@ -8,6 +8,7 @@ import (
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
 const slow = "SlowBot/1.0"
@@ -92,4 +93,13 @@ func TestSearchEnginesAreSlowedOnlyOnRequest(t *testing.T) {
 	}
 	w.configure(quiet(policy.Options{On: map[reason.Reason]reason.Action{reason.TooFast: reason.Block}}))
 	w.expect("too_fast", googlebot, google, "/")
+}
+
+func TestARedirectAndItsPageAreOneFetch(t *testing.T) {
+	w := newWorld(t, robots, quiet(policy.Options{}))
+	for range 30 {
+		w.expect("served", slow, stranger, "/a", func(v *visit.Visit) { v.Status = 301 })
+		w.expect("served", slow, stranger, "/a/")
+		w.wait(10 * time.Second)
+	}
 }

@@ -19,7 +19,8 @@ func (g *Gate) Served(v *visit.Visit) {
 		return
 	}
 	t := trial{Gate: g, Visit: v}
-	if v.Owes.Pace > 0 {
+	// A crawler follows a redirect at once, and counts the two as one fetch.
+	if v.Owes.Pace > 0 && !v.Redirected() {
 		t.chargePace()
 	}
 	if v.Owes.Page {
@@ -54,7 +55,12 @@ func (t *trial) onBudget(authorized bool) bool {
 
 func (t *trial) spendBudget() {
 	t.url, t.file = visit.ParseURL(t.Target), t.Site.Robots().File
-	if closed, _ := t.closedToAll(); closed && t.ledger.Visit(t.addressKey(), t.Target, t.Time) {
+	page := t.Target
+	if t.Purpose == agent.Webhook || t.Purpose == agent.Monitor {
+		// These call one endpoint with a new query each time: a message's number, or a cache-buster.
+		page = t.url.Path()
+	}
+	if closed, _ := t.closedToAll(); closed && t.ledger.Visit(t.addressKey(), page, t.Time) {
 		t.ledger.Mark(ledger.Demoted, t.addressKey(), t.Time.Add(demotion))
 	}
 }

@@ -21,6 +21,7 @@ func TestFirstRequests(t *testing.T) {
 		{"an open path beats deny", "served", "", stranger, "/robots.txt", owner(visit.Denied)},
 		{"a certificate check", "served", "", stranger, "/.well-known/acme-challenge/x", nil},
 		{"an open path is no way in", "disallowed", polite, stranger, "/.well-known/acme-challenge/%2e%2e/%2e%2e/private/a", nil},
+		{"nor is its query", "denied", polite, stranger, "/.well-known/acme-challenge/x?page=1", owner(visit.Denied)},
 		{"allow beats a forged name", "served", googlebot, stranger, "/trap/a", owner(visit.Allowed)},
 		{"deny binds a person", "denied", chrome, stranger, "/", owner(visit.Denied)},
 		{"a person is bound by no group", "served", chrome, stranger, "/private/a", clicks},
@@ -197,4 +198,14 @@ func TestPageBudget(t *testing.T) {
 	for n := range 50 {
 		w.expect("served", "OwnMonitor/1", "192.0.2.17", fmt.Sprint("/private/", n))
 	}
+}
+
+func TestHelpersAreNotTalkedIntoARefusalOrABan(t *testing.T) {
+	w := newWorld(t, robots, quiet(policy.Options{}))
+	for n := range 60 {
+		w.expect("served", "TwilioProxy/1.1", "203.0.113.8", fmt.Sprint("/private/hook?message=", n))
+		w.send("Mastodon/4.3.2 (http.rb/5.2.0; +https://social.example/)", stranger, fmt.Sprint("/private/", n))
+	}
+	w.expect("served", reader, stranger, "/")
+	w.expectBans(0)
 }

@@ -41,9 +41,6 @@ func (v *Verifier) Register(m Methods) *Crawler {
 	return c
 }
 
-// Name returns the name that the crawler was registered with.
-func (c *Crawler) Name() string { return c.methods.Name }
-
 // Check judges the claim that the client at addr is this crawler. The zero addr
 // stands for a client whose address is not known. Check waits for look-ups and
 // downloads until ctx ends or Options.Timeout has passed; an answer from the

@@ -1,9 +1,11 @@
 package verify
 
 import (
+	"context"
 	"fmt"
 	"net/netip"
 	"testing"
+	"time"
 )
 
 func (w *world) wantEdge(ip, want string) {
@@ -51,5 +53,10 @@ func TestEdgesFromLists(t *testing.T) {
 func TestLoadEdgesNeedNotWait(t *testing.T) {
 	w := newWorld(t)
 	w.serve("/ip-ranges.json", hang)
-	w.LoadEdges(t.Context(), w.now(), false)
+	// The deadline only ends a call that does wait.
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if w.LoadEdges(ctx, w.now(), false); ctx.Err() != nil || len(w.EdgeRanges("CloudFront")) != 0 {
+		t.Errorf("it waited (%v), or has ranges that were never sent", ctx.Err())
+	}
 }

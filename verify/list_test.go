@@ -204,7 +204,7 @@ func TestABadStoredCopyIsIgnored(t *testing.T) {
 func TestOnlyTheOwnersListsMayBePlainHTTP(t *testing.T) {
 	web := httptest.NewServer(text(goodList))
 	defer web.Close()
-	w := newWorld(t, func(o *Options) { o.Transport = nil })
+	w := newWorld(t, func(o *Options) { o.transport = nil })
 	w.want(w.Register(Methods{Lists: []List{{URL: web.URL}}}), genuine, unavailable)
 	w.want(w.Register(Methods{Lists: []List{{URL: web.URL, Custom: true}}}), genuine, verified)
 }

@@ -39,8 +39,8 @@ type Options struct {
 	// Logger receives warnings. Optional.
 	Logger *slog.Logger
 
-	// Transport carries the downloads. The default honours HTTPS_PROXY.
-	Transport http.RoundTripper
+	// transport lets tests carry the downloads. The default honours HTTPS_PROXY.
+	transport http.RoundTripper
 }
 
 // Storage is a key-value store that is safe for concurrent use. It is only

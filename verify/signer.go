@@ -29,7 +29,7 @@ type signer struct {
 func (v *Verifier) addSigner(agent string, c *Crawler) {
 	url, ok := botauth.DirectoryURL(agent)
 	if !ok {
-		v.opts.Logger.Warn("ignoring a signature agent that is not an HTTP or HTTPS URL without credentials", "crawler", c.Name())
+		v.opts.Logger.Warn("ignoring a signature agent that is not an HTTP or HTTPS URL without credentials", "crawler", c.methods.Name)
 		return
 	}
 	s := v.signers[url]

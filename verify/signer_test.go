@@ -12,7 +12,7 @@ import (
 // signingWorld downloads over the real transport, from a signer on loopback.
 func signingWorld(t *testing.T, changes ...func(*Options)) (*world, *sigtest.Signer, Methods) {
 	s := sigtest.Start(t)
-	w := newWorld(t, append(changes, func(o *Options) { o.Transport = nil })...)
+	w := newWorld(t, append(changes, func(o *Options) { o.transport = nil })...)
 	return w, s, Methods{Name: "SignBot", SignatureAgents: []string{s.URL()}, SignatureCustom: true}
 }
 

@@ -36,13 +36,13 @@ func (c *Crawler) watch(proof Proof, now time.Time) {
 		s.since.Store(now.Unix())
 	case s.claims.Load() < streakClaims && s.claims.Add(1) < streakClaims:
 	case now.Sub(time.Unix(since, 0)) >= streakLength && s.warned.CompareAndSwap(false, true):
-		name := c.Name()
+		name := c.methods.Name
 		if strings.ContainsAny(name, " \t") {
 			name = strconv.Quote(name)
 		}
 		c.v.opts.Logger.Warn(fmt.Sprintf("every claim to be %s has been refuted for a day or more. "+
 			"If the real crawler is among them, the catalogue may be out of date: amend it in the global gatekeeper options with "+
 			"crawler %[1]s { ... } and its current dns, addresses or address_list", name),
-			"crawler", c.Name(), "since", time.Unix(since, 0).UTC())
+			"crawler", c.methods.Name, "since", time.Unix(since, 0).UTC())
 	}
 }

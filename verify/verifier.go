@@ -48,7 +48,7 @@ func New(opts Options) (*Verifier, error) {
 	v := &Verifier{
 		opts:      opts,
 		work:      newWork(opts.Timeout),
-		downloads: newDownloader(opts.Transport),
+		downloads: newDownloader(opts.transport),
 		lists:     map[List]*remoteList{},
 		signers:   map[string]*signer{},
 	}

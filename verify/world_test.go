@@ -57,7 +57,7 @@ func newWorld(t testing.TB, changes ...func(*Options)) *world {
 	t.Cleanup(web.Close)
 	w.opts = Options{
 		Resolvers: []string{w.server.Addr()}, Timeout: time.Hour, Now: w.now, Storage: w, Memory: w,
-		Logger: slog.New(slog.NewTextHandler(w, nil)), Transport: detour{web},
+		Logger: slog.New(slog.NewTextHandler(w, nil)), transport: detour{web},
 	}
 	for _, change := range changes {
 		change(&w.opts)
@@ -103,7 +103,7 @@ func (w *world) want(c *Crawler, ip string, want Result) {
 	w.t.Helper()
 	if got := c.Check(w.t.Context(), netip.MustParseAddr(ip), w.now()); got != want {
 		_, steps := c.Explain(w.t.Context(), netip.MustParseAddr(ip), w.now())
-		w.t.Fatalf("%s at %s: got %+v, want %+v\n%q", c.Name(), ip, got, want, steps)
+		w.t.Fatalf("%s at %s: got %+v, want %+v\n%q", c.methods.Name, ip, got, want, steps)
 	}
 }
 

@@ -39,10 +39,12 @@ func BenchmarkUnseen(b *testing.B) {
 	rand.New(rand.NewPCG(1, 1)).Shuffle(len(agents), func(i, j int) { agents[i], agents[j] = agents[j], agents[i] })
 
 	b.Run("ours", func(b *testing.B) {
-		c := newCatalog(b)
+		c, site := newCatalog(b), *testSite
 		b.ReportAllocs()
 		for i := 0; b.Loop(); i++ {
-			c.Classify(agents[i%len(agents)], testSite)
+			// A new serial makes the memo miss, however often the list comes round.
+			site.serial++
+			c.Classify(agents[i%len(agents)], &site)
 		}
 	})
 	b.Run("peer", func(b *testing.B) {

@@ -6,6 +6,7 @@ package agent
 
 import (
 	"fmt"
+	"hash/maphash"
 	"strings"
 )
 
@@ -17,6 +18,7 @@ type Catalog struct {
 	// terms holds the bots' tokens beside the vocabulary of browsers, so that
 	// one look-up settles what a word is.
 	terms phrases[term]
+	memo  *memo
 }
 
 // term is what a word or phrase of a User-Agent means: a role, or a bot.
@@ -36,7 +38,7 @@ func NewCatalog(amendments ...Amendment) (*Catalog, error) {
 	if err != nil {
 		return nil, fmt.Errorf("built-in catalogue: %w", err)
 	}
-	c := &Catalog{byName: make(map[string]*Entry, len(bots))}
+	c := &Catalog{byName: make(map[string]*Entry, len(bots)), memo: &memo{seed: maphash.MakeSeed()}}
 	addVocabulary(&c.terms)
 	for _, bot := range bots {
 		e := c.add(bot.entry)

@@ -11,14 +11,14 @@ const (
 
 // Classify tells who a User-Agent says is asking. The site's names may be nil.
 //
-// It reads the first 1 KiB, and neither allocates nor locks. A User-Agent without
-// a word in it is a crawler with no name.
+// It reads the first 1 KiB, takes no lock, and allocates only to remember a User-Agent
+// that comes again. One without a word in it is a crawler with no name.
 func (c *Catalog) Classify(userAgent string, site *Names) Identity {
 	userAgent = clip(userAgent, maxUserAgent)
 	if stock, sends := stockBrowser(userAgent); stock {
 		return Identity{Kind: Person, SendsFetchMetadata: sends}
 	}
-	return c.read(userAgent, site)
+	return c.recall(userAgent, site)
 }
 
 func (c *Catalog) read(userAgent string, site *Names) Identity {

@@ -190,12 +190,12 @@ func TestContact(t *testing.T) {
 		"Heron/1 see www.heron.example.":                   "www.heron.example",
 		"Heron/1 (heron.example/about)":                    "heron.example/about",
 		"Heron.io/1 (https://heron.example)":               "https://heron.example",
-		"Heron/1 (+ada@heron.example)":                     "ada@heron.example",
-		"Heron/1 (mailto:ada.l+bots@heron.example)":        "ada.l+bots@heron.example",
-		"Heron/1 (ada(at)heron.example)":                   "ada(at)heron.example",
-		"Heron/1 (ada [AT] heron [dot] example)":           "ada [AT] heron [dot] example",
-		"Heron/1 ada at cs dot heron dot example, be kind": "ada at cs dot heron dot example",
-		"python-requests/2 (ada@heron.example)":            "ada@heron.example",
+		"Heron/1 (+ops@heron.example)":                     "ops@heron.example",
+		"Heron/1 (mailto:ops.l+bots@heron.example)":        "ops.l+bots@heron.example",
+		"Heron/1 (ops(at)heron.example)":                   "ops(at)heron.example",
+		"Heron/1 (ops [AT] heron [dot] example)":           "ops [AT] heron [dot] example",
+		"Heron/1 ops at cs dot heron dot example, be kind": "ops at cs dot heron dot example",
+		"python-requests/2 (ops@heron.example)":            "ops@heron.example",
 		"Heron/1 at work":                                  "",
 		"Heron@1.2.3":                                      "",
 		"Heron/1 http://":                                  "",
@@ -249,8 +249,40 @@ func TestClassifyDoesNotAllocate(t *testing.T) {
 		agents = append(agents, tc.ua)
 	}
 	for _, ua := range agents {
-		if n := testing.AllocsPerRun(5, func() { c.Classify(ua, testSite) }); n != 0 {
+		unseen := testing.AllocsPerRun(5, func() { c.read(ua, testSite) })
+		c.Classify(ua, testSite)
+		if n := unseen + testing.AllocsPerRun(5, func() { c.Classify(ua, testSite) }); n != 0 {
 			t.Errorf("%q: %v allocations", ua, n)
+		}
+	}
+}
+
+func TestProgramsThatServePeopleAreHelpers(t *testing.T) {
+	c := newCatalog(t)
+	for _, ua := range []string{
+		"Microsoft-SkypeBotApi (Microsoft-BotFramework/3.0)", "Tweetbot/7.3 CFNetwork/1494.0.7 Darwin/23.4.0", "facebookexternalua",
+		"Nexmo/MessagingHUB/v1.0", "Discord-Interactions/1.0 (+https://discord.com)", "WP Rocket/Preload", "Heron/3.1 Sparkle/2.6.4",
+		"electron-builder", "Infuse-Direct/8.0", "Transmission/4.0.5", "Amazon CloudFront", "Immich_Android_1.120.0",
+	} {
+		if id := c.Classify(ua, nil); id.Kind != Helper {
+			t.Errorf("%q: %s", ua, summary(id))
+		}
+	}
+}
+
+func TestARememberedIdentityIsTheSameAndKeepsToItsSite(t *testing.T) {
+	c, sites := newCatalog(t), []*Names{nil, testSite, NewNames([]string{"Heron"})}
+	agents := []string{"Mozilla/5.0 (compatible; Heron/2)"}
+	for _, tc := range botCases {
+		agents = append(agents, tc.ua)
+	}
+	for range 3 {
+		for _, ua := range agents {
+			for _, site := range sites {
+				if got, want := c.recall(ua, site), c.read(ua, site); got != want {
+					t.Fatalf("%q: got %+v, want %+v", ua, got, want)
+				}
+			}
 		}
 	}
 }

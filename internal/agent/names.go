@@ -1,10 +1,15 @@
 package agent
 
+import "sync/atomic"
+
 // Names holds the agent names of one site's robots.txt, ready for [Catalog.Classify].
 // It never changes once made. A nil *Names has no names.
 type Names struct {
 	phrases phrases[siteName]
+	serial  uint64 // tells it from every other, without a pointer that would keep it alive
 }
+
+var namesMade atomic.Uint64
 
 type siteName struct {
 	spelling string
@@ -15,7 +20,7 @@ type siteName struct {
 // NewNames prepares a site's names. It leaves out those that browsers send, such as
 // Mozilla or Opera Mini, and those of more than 128 bytes.
 func NewNames(robotsAgents []string) *Names {
-	names := new(Names)
+	names := &Names{serial: namesMade.Add(1)}
 	for _, spelling := range robotsAgents {
 		text := trimToWords(spelling)
 		if text == "" || len(text) > maxPhrase || names.phrases.get(text) != nil {

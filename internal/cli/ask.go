@@ -38,7 +38,7 @@ func whyCommand() *cobra.Command {
 	f := new(serverFlags)
 	return f.command(spec{
 		use:     "why ID_OR_IP_OR_NAME",
-		short:   "Tells the recent refusals that match, and what led to them",
+		short:   "Explains why a client was refused",
 		long:    "It takes the reference from a refusal, an address or range, or a bot's name.",
 		minArgs: 1, maxArgs: 1,
 		run: func(c *call) error {

@@ -23,6 +23,7 @@ type explanation struct {
 	Kind     agent.Kind     `json:"kind"`
 	Name     string         `json:"name"`
 	Purpose  agent.Purpose  `json:"purpose"`
+	Operator string         `json:"operator,omitempty"`
 	Version  string         `json:"version,omitempty"`
 	Contact  string         `json:"contact,omitempty"`
 	Software string         `json:"software,omitempty"`
@@ -52,6 +53,9 @@ func explain(ctx context.Context, directory *identify.Directory, p *policy.Polic
 	}
 	if v.Outcome == reason.Refused {
 		e.Status = v.Reason.Status()
+	}
+	if v.Entry != nil {
+		e.Operator = v.Entry.Operator
 	}
 	if v.Entry != nil && !v.OwnDevice {
 		_, tried := directory.Crawler(v.Entry).Explain(ctx, v.Address, v.Time)
@@ -131,6 +135,7 @@ func (e explanation) print(c *call) {
 	}
 	field("Request", e.request)
 	field("Client", client)
+	field("Operator", e.Operator)
 	field("Contact", e.Contact)
 	field("Software", e.Software)
 	field("Address", e.address)

@@ -19,7 +19,7 @@ type lintResult struct {
 func lintCommand() *cobra.Command {
 	return newCommand(spec{
 		use:     "lint FILE_OR_URL",
-		short:   "Says, by line, what in a robots.txt will not do what its author meant",
+		short:   "Lists the mistakes in a robots.txt, with their lines",
 		long:    "Exits with 0 if it is clean, 1 if there are findings, and 2 on an error.",
 		minArgs: 1, maxArgs: 1, run: lint,
 	})

@@ -97,9 +97,25 @@ func (f *gateFlags) runner(c *call, online bool) (_ *dryrun.Runner, err error) {
 		} else if err != nil {
 			return nil, err
 		}
+		c.noteWarnings(f.robots, opts.Robots)
 	}
 	if opts.Config, err = f.load(); err != nil {
 		return nil, err
 	}
 	return dryrun.New(opts)
+}
+
+// noteWarnings keeps a file that crawlers cannot read from passing for one that allows everything.
+func (c *call) noteWarnings(source string, file *rules.File) {
+	onLines := 0
+	for _, warning := range file.Warnings() {
+		if warning.Line == 0 {
+			c.PrintErrf("Note: %s: %s\n", source, warning.Message)
+		} else {
+			onLines++
+		}
+	}
+	if onLines > 0 {
+		c.PrintErrf("Note: `caddy gatekeeper lint %s` has findings: %d.\n", source, onLines)
+	}
 }

@@ -56,7 +56,7 @@ func (d *Desk) Ban(ctx context.Context, order Order) (*ledger.Ban, error) {
 	now := d.Now()
 	ban := ledger.Ban{
 		BanKey:  ledger.BanKey{Prefix: prefix, Site: SiteName(order.Site), Origin: ledger.Manual},
-		Comment: text.Clip(order.Reason, maxComment), Since: now,
+		Comment: text.Clip(order.Reason, maxComment), Since: now, Changed: now,
 	}
 	if order.For > 0 {
 		ban.Until = now.Add(time.Duration(order.For))

@@ -72,15 +72,9 @@ func (c *Caddy) ConfigFile() string {
 // Reload loads c.Caddyfile into the running server, even if it has not changed.
 func (c *Caddy) Reload() {
 	c.t.Helper()
-	if answer := c.TryReload(); answer.Status != http.StatusOK {
+	if answer := c.Admin(http.MethodPost, "/load", c.confined()); answer.Status != http.StatusOK {
 		c.t.Fatalf("reload: %d %s", answer.Status, answer.Body)
 	}
-}
-
-// TryReload is Reload for a config that may be refused.
-func (c *Caddy) TryReload() Answer {
-	c.t.Helper()
-	return c.Admin(http.MethodPost, "/load", c.confined())
 }
 
 // Admin calls the admin endpoint.

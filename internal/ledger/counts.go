@@ -22,7 +22,7 @@ const (
 
 // counters gives each table's size, as a fraction of max_clients.
 var counters = [counterKinds]struct{ divisor int }{
-	Pages: {1}, Unread: {8}, Strikes: {4}, Swarming: {64}, Passes: {16}, Repeats: {16},
+	Pages: {1}, Unread: {8}, Strikes: {8}, Swarming: {64}, Passes: {16}, Repeats: {16},
 }
 
 // MaxCount is the highest limit that a counter can be held against.

@@ -50,7 +50,7 @@ func newTables(maxClients int) *tables {
 	share := func(divisor int) int { return max(maxClients/divisor, min(maxClients, 1024)) }
 	t := &tables{
 		maxClients: maxClients,
-		pace:       lru.New[Key, int64](share(4)),
+		pace:       lru.New[Key, int64](share(8)),
 		pages:      lru.New[Key, pageSet](share(32)),
 	}
 	for counter, kind := range counters {

@@ -13,6 +13,7 @@ const (
 	Demoted                // an address spent its page budget, and is judged as a crawler
 	VoidPass               // a pass no longer counts
 	Pressed                // a browser was given a pass a moment ago
+	Stranded               // a browser was refused a part of a page, where it cannot be shown the button
 	factKinds
 )
 
@@ -21,7 +22,7 @@ const FactKinds = int(factKinds)
 
 // facts gives each table's size, as a fraction of max_clients.
 var facts = [factKinds]struct{ divisor int }{
-	ReadRobots: {2}, Verified: {4}, Demoted: {16}, VoidPass: {8}, Pressed: {64},
+	ReadRobots: {4}, Verified: {8}, Demoted: {16}, VoidPass: {8}, Pressed: {64}, Stranded: {64},
 }
 
 // Marked reports whether fact holds for key.

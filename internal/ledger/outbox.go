@@ -13,6 +13,8 @@ const (
 	// maxPending caps each kind of change in one shard. Past it a change holds on
 	// this server only. Bans need no cap here, as each key waits once.
 	maxPending = 1024
+	// Each mark may rewrite a page of the file, and a batch holds all its pages in memory.
+	maxPendingMarks = 128
 )
 
 // outbox holds the changes that the store has not been sent, merged by key.
@@ -40,12 +42,12 @@ func (o *outbox) shard(key Key) *outboxShard {
 }
 
 // admit reports whether key may be written to the map, which it makes if need be.
-func admit[K comparable, V any](pending *map[K]V, key K) bool {
+func admit[K comparable, V any](pending *map[K]V, key K, limit int) bool {
 	if *pending == nil {
 		*pending = map[K]V{}
 	}
 	_, held := (*pending)[key]
-	return held || len(*pending) < maxPending
+	return held || len(*pending) < limit
 }
 
 func (o *outbox) count(c Count) {
@@ -53,7 +55,7 @@ func (o *outbox) count(c Count) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	n := c.N
-	if c.N = 0; admit(&s.counts, c) {
+	if c.N = 0; admit(&s.counts, c, maxPending) {
 		s.counts[c] += n
 	}
 }
@@ -62,7 +64,7 @@ func (o *outbox) charge(c Charge) {
 	s := o.shard(c.Key)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !admit(&s.charges, c.Key) {
+	if !admit(&s.charges, c.Key, maxPending) {
 		return
 	}
 	if earlier, ok := s.charges[c.Key]; ok {
@@ -88,7 +90,7 @@ func (o *outbox) mark(m Mark) {
 	s := o.shard(m.Key)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if admit(&s.marks[m.Fact], m.Key) {
+	if admit(&s.marks[m.Fact], m.Key, maxPendingMarks) {
 		s.marks[m.Fact][m.Key] = m.Until
 	}
 }

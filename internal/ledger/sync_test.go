@@ -106,7 +106,7 @@ func TestAnOutageIsLoggedOnceAndItsQueueIsBounded(t *testing.T) {
 		taken := store.take()
 		want(t, "bans", len(taken.Bans), 1)
 		want(t, "counts", len(taken.Counts), 16_384)
-		want(t, "marks", len(taken.Marks), 16_384+1)
+		want(t, "marks", len(taken.Marks), 2048+1)
 		w.WantLogged("is unavailable", 1)
 		w.WantLogged("available again", 1)
 	})

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	ways         = 8
-	setsPerChunk = 32
+	ways = 8
+	// This many of the ledger's sets just fill one of the allocator's size classes.
+	setsPerChunk = 94
 )
 
 // Table holds up to a fixed number of entries and is safe for concurrent use.
@@ -27,12 +28,18 @@ type Table[K comparable, V any] struct {
 	chunks []atomic.Pointer[[setsPerChunk]set[K, V]]
 }
 
+// set keeps all that a search needs in its first bytes, so that a look-up which
+// misses the CPU's cache waits for memory twice, not for each key in turn.
 type set[K comparable, V any] struct {
-	mu     sync.Mutex
-	used   uint8
-	order  [ways]uint8 // indexes into keys, most recently used first
-	keys   [ways]K
-	values [ways]V
+	mu      sync.Mutex
+	order   [ways]uint8 // indexes into entries, most recently used first
+	tags    [ways]uint8 // a few bits of each key's hash; zero for a free entry
+	entries [ways]entry[K, V]
+}
+
+type entry[K comparable, V any] struct {
+	key   K
+	value V
 }
 
 // New returns a table for capacity entries, rounded up to a multiple of eight.
@@ -47,13 +54,13 @@ func New[K comparable, V any](capacity int) *Table[K, V] {
 
 // Get returns key's value, and counts as a use.
 func (t *Table[K, V]) Get(key K) (value V, ok bool) {
-	s := t.setOf(key, false)
+	s, tag := t.setOf(key, false)
 	if s == nil {
 		return value, false
 	}
 	s.mu.Lock()
-	if ok = s.promote(key); ok {
-		value = s.values[s.order[0]]
+	if ok = s.promote(key, tag); ok {
+		value = s.entries[s.order[0]].value
 	}
 	s.mu.Unlock()
 	return value, ok
@@ -67,31 +74,32 @@ func (t *Table[K, V]) Put(key K, value V) {
 // Update calls change with key's value, which is zero for a new key. It runs
 // under the set's lock, so it must be quick and must not call the table.
 func (t *Table[K, V]) Update(key K, change func(*V)) {
-	s := t.setOf(key, true)
+	s, tag := t.setOf(key, true)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.promote(key) {
-		s.admit(key)
+	if !s.promote(key, tag) {
+		// Free entries are last in the order, so they go before any key does.
+		s.toFront(ways - 1)
+		s.tags[s.order[0]], s.entries[s.order[0]] = tag, entry[K, V]{key: key}
 	}
-	change(&s.values[s.order[0]])
+	change(&s.entries[s.order[0]].value)
 }
 
 // Delete removes key.
 func (t *Table[K, V]) Delete(key K) {
-	s := t.setOf(key, false)
+	s, tag := t.setOf(key, false)
 	if s == nil {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.promote(key) {
+	if !s.promote(key, tag) {
 		return
 	}
 	freed := s.order[0]
 	copy(s.order[:], s.order[1:])
 	s.order[ways-1] = freed
-	s.used--
-	s.keys[freed], s.values[freed] = *new(K), *new(V)
+	s.tags[freed], s.entries[freed] = 0, entry[K, V]{}
 }
 
 // All yields every entry without counting as a use. The loop's body may call the table.
@@ -102,10 +110,10 @@ func (t *Table[K, V]) All() iter.Seq2[K, V] {
 			for i := 0; chunk != nil && i < setsPerChunk; i++ {
 				s := &chunk[i]
 				s.mu.Lock()
-				used, order, keys, values := s.used, s.order, s.keys, s.values
+				order, tags, entries := s.order, s.tags, s.entries
 				s.mu.Unlock()
-				for _, way := range order[:used] {
-					if !yield(keys[way], values[way]) {
+				for _, way := range order {
+					if tags[way] != 0 && !yield(entries[way].key, entries[way].value) {
 						return
 					}
 				}
@@ -114,13 +122,14 @@ func (t *Table[K, V]) All() iter.Seq2[K, V] {
 	}
 }
 
-func (t *Table[K, V]) setOf(key K, create bool) *set[K, V] {
-	index, _ := bits.Mul64(maphash.Comparable(t.seed, key), t.sets)
+func (t *Table[K, V]) setOf(key K, create bool) (s *set[K, V], tag uint8) {
+	hash := maphash.Comparable(t.seed, key)
+	index, _ := bits.Mul64(hash, t.sets)
 	slot := &t.chunks[index/setsPerChunk]
 	chunk := slot.Load()
 	if chunk == nil {
 		if !create {
-			return nil
+			return nil, 0
 		}
 		fresh := new([setsPerChunk]set[K, V])
 		for i := range fresh {
@@ -129,26 +138,18 @@ func (t *Table[K, V]) setOf(key K, create bool) *set[K, V] {
 		slot.CompareAndSwap(nil, fresh)
 		chunk = slot.Load()
 	}
-	return &chunk[index%setsPerChunk]
+	return &chunk[index%setsPerChunk], uint8(hash) | 1
 }
 
 // promote makes key the most recently used, if the set holds it.
-func (s *set[K, V]) promote(key K) bool {
-	for rank, way := range s.order[:s.used] {
-		if s.keys[way] == key {
+func (s *set[K, V]) promote(key K, tag uint8) bool {
+	for rank, way := range s.order {
+		if s.tags[way] == tag && s.entries[way].key == key {
 			s.toFront(rank)
 			return true
 		}
 	}
 	return false
-}
-
-func (s *set[K, V]) admit(key K) {
-	if s.used < ways {
-		s.used++
-	}
-	s.toFront(int(s.used) - 1)
-	s.keys[s.order[0]], s.values[s.order[0]] = key, *new(V)
 }
 
 func (s *set[K, V]) toFront(rank int) {

@@ -17,8 +17,8 @@ import (
 const (
 	// Life is how long a pass lasts.
 	Life = 24 * time.Hour
-	// TicketLife is how long a continue page's button works.
-	TicketLife = time.Hour
+	// ticketLife is how long a continue page's button works.
+	ticketLife = time.Hour
 )
 
 // A token is its format, its kind, its expiry, a random ID and a signature.
@@ -71,9 +71,9 @@ func (k *Key) Check(token string, of Holder, now time.Time) ID {
 // Ticket returns the token of a continue page. With home, its button leads to the home page.
 func (k *Key) Ticket(to Holder, home bool, now time.Time) string {
 	if home {
-		return k.seal(homeTicketKind, to, now.Add(TicketLife))
+		return k.seal(homeTicketKind, to, now.Add(ticketLife))
 	}
-	return k.seal(ticketKind, to, now.Add(TicketLife))
+	return k.seal(ticketKind, to, now.Add(ticketLife))
 }
 
 // Redeem reports whether token is a genuine, unexpired ticket of this holder.

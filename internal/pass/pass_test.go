@@ -55,7 +55,7 @@ func TestTickets(t *testing.T) {
 	if valid, toHome := testKey.Redeem(home, owner, noon); !valid || !toHome {
 		t.Errorf("fresh: %v, %v", valid, toHome)
 	}
-	if valid, toHome := testKey.Redeem(home, owner, noon.Add(TicketLife)); valid || !toHome {
+	if valid, toHome := testKey.Redeem(home, owner, noon.Add(ticketLife)); valid || !toHome {
 		t.Errorf("stale: %v, %v", valid, toHome)
 	}
 	if valid, _ := testKey.Redeem(testKey.Issue(owner, noon), owner, noon); valid {

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -65,10 +66,14 @@ func (a *App) answerAdmin(r *http.Request) (answer any, err error) {
 		if err := body.Decode(&order); err != nil {
 			return nil, fmt.Errorf(`reading the ban: %w; accepted: {"address", "site", "for", "reason"}`, err)
 		}
+		order.Site = cmp.Or(order.Site, site)
 		return a.desk.Ban(ctx, order)
 	case "DELETE /gatekeeper/bans":
 		return a.desk.Unban(ctx, query.Get("address"), site)
 	case "POST /gatekeeper/bans/import":
+		if site != "" {
+			return nil, errors.New("an import takes no site, as each ban names its own")
+		}
 		var bans []ledger.Ban
 		if err := json.NewDecoder(r.Body).Decode(&bans); err != nil {
 			return nil, fmt.Errorf("reading the bans: %w; accepted: what `bans --format json` prints", err)

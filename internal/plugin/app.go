@@ -25,7 +25,7 @@ type App struct {
 	// The DNS servers to ask, as IP or IP:port. Default: the system's.
 	Resolvers []string `json:"resolvers,omitempty"`
 
-	// The most that a request waits for proof, a list's first download included.
+	// How long a request may be held for DNS, or for a list that is not here yet.
 	// Past it the proof is unknown, which is never punished. Default: 2s.
 	VerifyTimeout policy.Duration `json:"verify_timeout,omitempty"`
 

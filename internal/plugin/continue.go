@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/page"
@@ -62,12 +60,8 @@ func (h *Handler) atTrap(v *visit.Visit) bool {
 	return !open && h.policy.IsTrap(&url)
 }
 
-func pressKey(v *visit.Visit) ledger.Key {
-	return v.Site.Scope.With(xxhash.Sum64String(v.UserAgent)).Address(v.Address)
-}
-
 func (h *Handler) lostPass(v *visit.Visit) bool {
-	return passToken(v) == "" && h.app.process.ledger.Marked(ledger.Pressed, pressKey(v), v.Time)
+	return passToken(v) == "" && h.app.process.ledger.Marked(ledger.Pressed, v.BrowserKey(), v.Time)
 }
 
 // answerContinue sends the browser back to its page, with a pass if its ticket is
@@ -81,8 +75,7 @@ func (h *Handler) answerContinue(w http.ResponseWriter, v *visit.Visit) error {
 		back = "/"
 	}
 	header := w.Header()
-	forbidCaching(header)
-	header.Set("Cache-Control", "no-store")
+	forbidCaching(w)
 	if valid && v.Kind == agent.Person {
 		issue, wait := h.gate.Grant(v)
 		if wait > 0 {
@@ -108,7 +101,7 @@ func (h *Handler) issuePass(w http.ResponseWriter, v *visit.Visit, key *pass.Key
 		HttpOnly: true, Secure: v.HTTPS, SameSite: http.SameSiteLaxMode,
 	})
 	p := h.app.process
-	p.ledger.Mark(ledger.Pressed, pressKey(v), v.Time.Add(pressMemory))
+	p.ledger.Mark(ledger.Pressed, v.BrowserKey(), v.Time.Add(pressMemory))
 	p.metrics.passes.Add(1)
 	// The reason is not signed, as it only labels a row of the report. An unknown one stays None.
 	var why reason.Reason

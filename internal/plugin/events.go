@@ -21,7 +21,7 @@ const (
 	swarmOffEvent eventName = "gatekeeper_swarm_off"
 )
 
-// event holds no client's text, since a handler may put its data into a command line.
+// event holds neither a User-Agent nor a URL, since a handler may put its data into a command line.
 type event struct {
 	name eventName
 	data map[string]any
@@ -54,41 +54,45 @@ func (a *App) emitEvents(ctx context.Context) {
 	}
 }
 
-func banData(ban *ledger.Ban) map[string]any {
-	data := map[string]any{"address": ledger.Show(ban.Prefix), "site": ban.Site, "origin": string(ban.Origin), "reason": ban.Reason.String()}
+// notice is a ban as logs and events tell it.
+type notice struct{ address, site, origin, reason, until string }
+
+func noticeOf(ban *ledger.Ban) notice {
+	n := notice{address: ledger.Show(ban.Prefix), site: ban.Site, origin: string(ban.Origin), reason: ban.Reason.String()}
 	if ban.Origin == ledger.Manual {
-		data["reason"] = ban.Comment
+		n.reason = ban.Comment
 	}
-	if data["until"] = ""; !ban.Until.IsZero() {
-		data["until"] = ban.Until.UTC().Format(time.RFC3339)
+	if !ban.Until.IsZero() {
+		n.until = ban.Until.UTC().Format(time.RFC3339)
 	}
-	return data
+	return n
 }
 
-func (a *App) logBan(message string, ban *ledger.Ban, data map[string]any) {
-	fields := []zap.Field{a.addressField(ban.Prefix, ban.Person)}
-	for _, key := range []string{"site", "origin", "reason", "until"} {
-		fields = append(fields, zap.Any(key, data[key]))
-	}
-	a.log.every.Info(message, append(fields, zap.String("name", loggable(ban.Name)))...)
+func (a *App) emitBan(name eventName, ban *ledger.Ban) {
+	n := noticeOf(ban)
+	a.emit(name, map[string]any{"address": n.address, "site": n.site, "origin": n.origin, "reason": n.reason, "until": n.until})
+}
+
+func (a *App) logBan(message string, ban *ledger.Ban) {
+	n := noticeOf(ban)
+	a.log.every.Info(message, a.addressField(ban.Prefix, ban.Person), zap.String("site", n.site), zap.String("origin", n.origin),
+		zap.String("reason", n.reason), zap.String("until", n.until), zap.String("name", loggable(ban.Name)))
 }
 
 func (a *App) announceBan(ban *ledger.Ban) {
 	a.process.metrics.countBan(ban.Origin)
-	data := banData(ban)
 	if ban.Origin == ledger.Observed {
-		a.logBan("address would be banned", ban, data)
+		a.logBan("address would be banned", ban)
 		return
 	}
-	a.logBan("address banned", ban, data)
-	a.emit(banEvent, data)
+	a.logBan("address banned", ban)
+	a.emitBan(banEvent, ban)
 }
 
 func (a *App) announceUnban(ban *ledger.Ban) {
 	if ban.Origin != ledger.Observed {
-		data := banData(ban)
-		a.logBan("address unbanned", ban, data)
-		a.emit(unbanEvent, data)
+		a.logBan("address unbanned", ban)
+		a.emitBan(unbanEvent, ban)
 	}
 }
 

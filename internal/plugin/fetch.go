@@ -1,8 +1,6 @@
 package plugin
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -12,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"strings"
 	"sync/atomic"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -108,22 +105,22 @@ func (f fetcher) follow(ctx context.Context, target *url.URL) (site.Answer, erro
 			return site.Answer{}, fmt.Errorf("the site answered %d", got.status)
 		case got.status < http.StatusMultipleChoices:
 			return got.answer()
-		case got.status >= http.StatusBadRequest || got.header.Get("Location") == "":
+		case got.status >= http.StatusBadRequest || got.location == "":
 			return site.Answer{Absence: fmt.Sprintf("the site answered %d", got.status)}, nil
 		}
-		if target, err = target.Parse(got.header.Get("Location")); err != nil || site.Canonical(target.Host) != name {
+		if target, err = target.Parse(got.location); err != nil || site.Canonical(target.Host) != name {
 			return site.Answer{Absence: "it redirects to another host; robots_file can name a copy"}, nil
 		}
 	}
 	return site.Answer{Absence: "it redirects more than five times"}, nil
 }
 
-func (f fetcher) get(ctx context.Context, target *url.URL) (got *capture, err error) {
+func (f fetcher) get(ctx context.Context, target *url.URL) (*capture, error) {
 	if f.server == nil {
 		return nil, errors.New("the request came through no server")
 	}
-	ctx, cancel := context.WithCancel(context.WithValue(ctx, ownFetchKey{}, f.own))
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, ownFetchKey{}, f.own))
+	defer cancel(nil)
 	if f.local != nil {
 		ctx = context.WithValue(ctx, http.LocalAddrContextKey, f.local)
 	}
@@ -137,67 +134,45 @@ func (f fetcher) get(ctx context.Context, target *url.URL) (got *capture, err er
 		// Made afresh, since the client's own state may hold its certificate.
 		r.TLS = &tls.ConnectionState{Version: tls.VersionTLS13, HandshakeComplete: true, ServerName: target.Hostname()}
 	}
-	got = &capture{header: http.Header{}, enough: cancel}
-	defer func() {
-		// abort and reverse_proxy end a response with a panic, which net/http would have caught.
-		cause := recover()
-		switch {
-		case got.body.Len() == maxRobots:
-		case ctx.Err() != nil:
-			err = fmt.Errorf("the site did not answer in time: %w", ctx.Err())
-		case cause != nil:
-			err = fmt.Errorf("the site broke off its answer: %v", cause)
-		}
-	}()
-	f.server.ServeHTTP(got, r)
-	return got, nil
+	got := &capture{header: http.Header{}, enough: func() { cancel(errEnough) }}
+	return got, f.serve(got, r)
 }
 
-// capture is the ResponseWriter of our own request.
-type capture struct {
-	header http.Header
-	status int // zero if nothing was written, which stands for 200
-	body   bytes.Buffer
-	enough context.CancelFunc
-}
+var errEnough = errors.New("the rest of the file is not read")
 
-func (c *capture) Header() http.Header { return c.header }
+// unfinished counts the requests that a handler still holds. FastCGI's ignores
+// their context, so one ends only when its upstream answers or hangs up.
+var unfinished = make(chan struct{}, 1024)
 
-func (c *capture) Flush() {}
-
-func (c *capture) WriteHeader(status int) {
-	if c.status == 0 && status >= http.StatusOK {
-		c.status = status
-	}
-}
-
-func (c *capture) Write(p []byte) (int, error) {
-	c.WriteHeader(http.StatusOK)
-	n, _ := c.body.Write(p[:min(len(p), maxRobots-c.body.Len())])
-	if n < len(p) {
-		c.enough()
-		return n, io.ErrShortWrite
-	}
-	return n, nil
-}
-
-func (c *capture) answer() (site.Answer, error) {
-	body := c.body.Bytes()
-	switch encoding := strings.ToLower(c.header.Get("Content-Encoding")); encoding {
-	case "", "identity":
-	case "gzip", "x-gzip":
-		unzipped, err := gzip.NewReader(bytes.NewReader(body))
-		if err == nil {
-			body, err = io.ReadAll(io.LimitReader(unzipped, maxRobots))
-		}
-		if err != nil {
-			return site.Answer{}, fmt.Errorf("the site's answer is broken gzip: %w", err)
-		}
+// serve returns when the request's context ends, even if its handler does not.
+func (f fetcher) serve(got *capture, r *http.Request) error {
+	select {
+	case unfinished <- struct{}{}:
 	default:
-		return site.Answer{}, fmt.Errorf("the site answered in the encoding %q, which was not asked for", encoding)
+		return errors.New("too many earlier requests for robots.txt are still unanswered")
 	}
-	if len(body) == 0 {
-		return site.Answer{Absence: "it is empty"}, nil
+	ended := make(chan error, 1)
+	go func() {
+		defer func() {
+			<-unfinished
+			// abort and reverse_proxy end a response with a panic, which net/http would have caught.
+			if cause := recover(); cause != nil {
+				ended <- fmt.Errorf("the site broke off its answer: %v", cause)
+			}
+			close(ended)
+		}()
+		f.server.ServeHTTP(got, r)
+	}()
+	ctx := r.Context()
+	select {
+	case err := <-ended:
+		if ctx.Err() == nil {
+			return err
+		}
+	case <-ctx.Done():
 	}
-	return site.Answer{Body: body}, nil
+	if cause := context.Cause(ctx); !errors.Is(cause, errEnough) {
+		return fmt.Errorf("the site did not answer in time: %w", cause)
+	}
+	return nil
 }

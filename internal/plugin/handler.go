@@ -2,7 +2,6 @@ package plugin
 
 import (
 	"fmt"
-	"net/http"
 	"net/mail"
 	"net/url"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/gatekeeper"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
 // Handler makes a site's robots.txt binding. It needs no options.
@@ -55,13 +53,13 @@ type RefuseWith string
 
 // The ways to refuse.
 const (
-	WithPage  RefuseWith = "page"
-	WithError RefuseWith = "error"
+	withPage  RefuseWith = "page"
+	withError RefuseWith = "error"
 )
 
 // UnmarshalText reads page or error.
 func (w *RefuseWith) UnmarshalText(name []byte) error {
-	if *w = RefuseWith(name); *w != WithPage && *w != WithError {
+	if *w = RefuseWith(name); *w != withPage && *w != withError {
 		return fmt.Errorf("unknown refuse_with %q; accepted: page, error", name)
 	}
 	return nil
@@ -87,7 +85,12 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 		}
 	}
 	h.gate = gatekeeper.New(h.policy, h.app.directory.Verifier, h.app.process.ledger)
+	origin := h.RobotsFile
+	if server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); ok {
+		origin += " " + strings.Join(server.Listen, " ")
+	}
 	h.sites = site.NewCache(site.CacheOptions{
+		Origin:  origin,
 		Refresh: h.RobotsRefresh.Or(time.Minute), Ledger: h.app.process.ledger,
 		Now: time.Now, Logger: h.app.log.sampled, Loaded: h.warnOfIgnoredTraps,
 	})
@@ -120,41 +123,6 @@ func (h *Handler) Prepare(ctx caddy.Context) (p *policy.Policy, err error) {
 		return nil, err
 	}
 	return policy.New(h.Options)
-}
-
-func (h *Handler) loadMatchers(ctx caddy.Context, option, field string) (sets caddyhttp.MatcherSets, err error) {
-	loaded, err := ctx.LoadModule(h, field)
-	if err == nil {
-		err = sets.FromInterface(loaded)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", option, err)
-	}
-	for _, set := range sets {
-		if len(set) == 0 {
-			return nil, fmt.Errorf("%s: an empty matcher would match every request", option)
-		}
-	}
-	return sets, nil
-}
-
-// OwnerWord runs the allow and deny matchers, which see the client in v.
-func (h *Handler) OwnerWord(r *http.Request, v *visit.Visit) (visit.OwnerWord, error) {
-	if len(h.allow)+len(h.deny) == 0 {
-		return visit.Silent, nil
-	}
-	ShowToMatchers(r, v)
-	if len(h.allow) > 0 {
-		if match, err := h.allow.AnyMatchWithError(r); match || err != nil {
-			return visit.Allowed, err
-		}
-	}
-	if len(h.deny) > 0 {
-		if match, err := h.deny.AnyMatchWithError(r); match || err != nil {
-			return visit.Denied, err
-		}
-	}
-	return visit.Silent, nil
 }
 
 func (h *Handler) warnOfIgnoredTraps(s *site.Site) {

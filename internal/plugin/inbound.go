@@ -13,12 +13,8 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
-const (
-	// visitVar holds the visit for the gatekeeper_bot matcher.
-	visitVar = "gatekeeper.visit"
-	// judgedVar is set once a gate has given its verdict.
-	judgedVar = "gatekeeper.judged"
-)
+// outcomeVar is the request variable that holds its *outcome.
+const outcomeVar = "gatekeeper.outcome"
 
 // inbound is a request with what Caddy keeps about it in its context.
 type inbound struct {
@@ -30,6 +26,7 @@ type inbound struct {
 	method, requestURI, remoteAddr string
 	url                            *url.URL
 
+	judged  bool // an earlier gate gave a verdict
 	overdue bool // it set off the refresh of a robots.txt long out of date
 }
 
@@ -41,6 +38,9 @@ func inboundOf(r *http.Request) inbound {
 	}
 	in.vars, _ = ctx.Value(caddyhttp.VarsCtxKey).(map[string]any)
 	in.server, _ = ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+	if earlier, ok := in.vars[outcomeVar].(*outcome); ok {
+		in.judged = earlier.judged
+	}
 	return in
 }
 
@@ -56,7 +56,13 @@ func (in *inbound) target() string {
 
 // judgedBeforeError keeps a gate in handle_errors from counting a request twice.
 func (in *inbound) judgedBeforeError() bool {
-	return in.vars[judgedVar] != nil && in.request.Context().Value(caddyhttp.ErrorCtxKey) != nil
+	return in.judged && in.request.Context().Value(caddyhttp.ErrorCtxKey) != nil
+}
+
+// included reports whether this is the request that a template's httpInclude makes, as part
+// of a page that was judged already. It has a fixed address, and came by no connection.
+func (in *inbound) included() bool {
+	return in.remoteAddr == "127.0.0.1:10000" && in.request.Context().Value(http.LocalAddrContextKey) == nil
 }
 
 // describe fills in the facts of the request, all but its site.

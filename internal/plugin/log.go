@@ -74,14 +74,15 @@ func (a *App) logVisit(v *visit.Visit) {
 		zap.String("site", v.Site.Name),
 		a.addressField(netip.PrefixFrom(v.Peer, v.Peer.BitLen()), v.Kind == agent.Person),
 		zap.String("method", loggable(v.Method)), zap.String("uri", loggable(v.Target)),
-		zap.String("user_agent", loggable(v.UserAgent)), zap.Inline((*outcome)(v)),
+		zap.String("user_agent", loggable(v.UserAgent)), zap.Inline(new(outcomeOf(v))),
 	)
 }
 
 func (a *App) firstFlag(v *visit.Visit) bool {
 	const span = 10 * time.Minute
+	const flagSalt = 'f' // apart from the gate's own count of refusals
 	slot := uint64(v.Time.Unix() / int64(span/time.Second))
-	key := v.Site.Scope.With('f').With(slot<<16 | uint64(v.Reasons)).Address(v.Peer)
+	key := v.Site.Scope.With(flagSalt).With(slot<<16 | uint64(v.Reasons)).Address(v.Peer)
 	return a.process.ledger.Add(ledger.Repeats, key, 2*span, v.Time, ledger.Never) == 1
 }
 

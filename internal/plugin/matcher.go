@@ -52,15 +52,17 @@ func (m *MatchBot) Provision(ctx caddy.Context) (err error) {
 }
 
 // ShowToMatchers makes gatekeeper_bot judge r by the client in v.
-func ShowToMatchers(r *http.Request, v *visit.Visit) { caddyhttp.SetVar(r.Context(), visitVar, v) }
+func ShowToMatchers(r *http.Request, v *visit.Visit) {
+	caddyhttp.SetVar(r.Context(), outcomeVar, &outcome{claim: claimOf(v)})
+}
 
 // MatchWithError implements caddyhttp.RequestMatcherWithError.
 func (m *MatchBot) MatchWithError(r *http.Request) (bool, error) { return m.Match(r), nil }
 
 // Match implements caddyhttp.RequestMatcher.
 func (m *MatchBot) Match(r *http.Request) bool {
-	if v, judged := caddyhttp.GetVar(r.Context(), visitVar).(*visit.Visit); judged {
-		return m.fits(&v.Client) && (!m.Verified || v.Proof == verify.Verified)
+	if known, ok := caddyhttp.GetVar(r.Context(), outcomeVar).(*outcome); ok {
+		return m.fits(known.claim) && (!m.Verified || known.proof == verify.Verified) || m.claimsOurName(r, known)
 	}
 	in := inboundOf(r)
 	if in.ownFetch() != nil {
@@ -70,20 +72,29 @@ func (m *MatchBot) Match(r *http.Request) bool {
 	v := &visit.Visit{Request: visit.Request{Site: m.site}}
 	m.app.describe(&in, v)
 	m.app.directory.Claim(v, nil)
-	if m.Verified && m.fits(&v.Client) || v.Has(visit.SignatureAgent) {
+	if m.Verified && m.fits(claimOf(v)) || v.Has(visit.SignatureAgent) {
 		m.app.prove(&in, v, nil)
 	}
-	return m.fits(&v.Client) && (!m.Verified || v.Proof == verify.Verified)
+	return m.fits(claimOf(v)) && (!m.Verified || v.Proof == verify.Verified)
 }
 
-func (m *MatchBot) fits(c *visit.Client) bool {
+// claimsOurName finds a name that only this matcher knows, which the gate did not look for.
+func (m *MatchBot) claimsOurName(r *http.Request, known *outcome) bool {
+	if len(m.Names) == 0 || m.Verified || known.proof != verify.None {
+		return false
+	}
+	id := m.app.directory.Catalog.Classify(r.UserAgent(), m.site.Robots().Names)
+	return id.RobotsName != "" && m.fits(claim{robotsName: id.RobotsName, kind: id.Kind, purpose: id.Purpose})
+}
+
+func (m *MatchBot) fits(c claim) bool {
 	// A verified client has proved its catalogue name, not whatever else its User-Agent holds.
 	named := func(name string) bool {
-		return strings.EqualFold(name, c.Name) || !m.Verified && strings.EqualFold(name, c.RobotsName)
+		return strings.EqualFold(name, c.name) || !m.Verified && strings.EqualFold(name, c.robotsName)
 	}
-	return c.Kind != agent.Person &&
+	return c.kind != agent.Person &&
 		(len(m.Names) == 0 || slices.ContainsFunc(m.Names, named)) &&
-		(len(m.Purposes) == 0 || slices.Contains(m.Purposes, c.Purpose))
+		(len(m.Purposes) == 0 || slices.Contains(m.Purposes, c.purpose))
 }
 
 // UnmarshalCaddyfile reads conditions from the line, from a block, or both:

@@ -10,15 +10,46 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/pass"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
+	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
 )
 
 const placeholderPrefix = "http.gatekeeper."
 
-// outcome is a judged visit as placeholders and logs show it. Nothing is formatted until it is asked for.
-type outcome visit.Visit
+// outcome is what outlives a visit, for placeholders, matchers and the access log.
+// Nothing is formatted until it is asked for.
+type outcome struct {
+	claim
+	rule    string
+	pass    pass.ID
+	id      visit.ID
+	reasons reason.Set
+	reason  reason.Reason
+	verdict reason.Outcome
+
+	signed, hearsay, proxied bool
+	judged                   bool // it has a verdict, and not only a client
+}
+
+// claim is who a client is, as far as a matcher asks.
+type claim struct {
+	name, robotsName string
+	kind             agent.Kind
+	purpose          agent.Purpose
+	proof            verify.Proof
+}
+
+func claimOf(v *visit.Visit) claim { return claim{v.Name, v.RobotsName, v.Kind, v.Purpose, v.Proof} }
+
+func outcomeOf(v *visit.Visit) outcome {
+	return outcome{
+		claim: claimOf(v), rule: v.Rule.Text, pass: v.Pass, id: v.ID, reasons: v.Reasons, reason: v.Reason, verdict: v.Outcome,
+		signed: v.Signed, hearsay: v.Hearsay, proxied: v.Proxied, judged: true,
+	}
+}
 
 var fieldNames = [...]string{"verdict", "reason", "kind", "name", "purpose", "proof", "rule", "id"}
 
@@ -28,21 +59,21 @@ var inert = strings.NewReplacer("{", "(", "}", ")")
 func (o *outcome) field(name string) (value string, ok bool) {
 	switch name {
 	case "verdict":
-		return o.Outcome.String(), true
+		return o.verdict.String(), true
 	case "reason":
-		return o.Reason.String(), true
+		return o.reason.String(), true
 	case "kind":
-		return o.Kind.String(), true
+		return o.kind.String(), true
 	case "name":
-		return inert.Replace(text.Printable(o.Name)), true
+		return inert.Replace(text.Printable(o.name)), true
 	case "purpose":
-		return o.Purpose.String(), true
+		return o.purpose.String(), true
 	case "proof":
-		return o.Proof.String(), true
+		return o.proof.String(), true
 	case "rule":
-		return inert.Replace(text.Printable(o.Rule.Text)), true
+		return inert.Replace(text.Printable(o.rule)), true
 	case "id":
-		return o.ID.String(), true
+		return o.id.String(), true
 	}
 	return "", false
 }
@@ -60,18 +91,18 @@ func (o *outcome) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 		value, _ := o.field(name)
 		enc.AddString(name, value)
 	}
-	if o.Pass != 0 {
-		enc.AddString("pass", strconv.FormatUint(uint64(o.Pass), 10))
+	if o.pass != 0 {
+		enc.AddString("pass", strconv.FormatUint(uint64(o.pass), 10))
 	}
 	addIf := func(key string, set bool) {
 		if set {
 			enc.AddBool(key, true)
 		}
 	}
-	addIf("signed", o.Signed)
-	addIf("hearsay", o.Hearsay)
-	addIf("proxied", o.Proxied)
-	others := o.Reasons.Without(o.Reason)
+	addIf("signed", o.signed)
+	addIf("hearsay", o.hearsay)
+	addIf("proxied", o.proxied)
+	others := o.reasons.Without(o.reason)
 	if others == 0 {
 		return nil
 	}
@@ -83,40 +114,36 @@ func (o *outcome) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	}))
 }
 
-// Every person who is simply served has one of these two outcomes.
+// Every person who is simply served has one of these two outcomes, which saves an allocation.
 var (
-	directReader  = new(visit.Visit)
-	proxiedReader = &visit.Visit{Request: visit.Request{Proxied: true}}
+	directReader  = &outcome{judged: true}
+	proxiedReader = &outcome{judged: true, proxied: true}
 
-	readerPlaceholders caddy.ReplacerFunc = (*outcome)(directReader).placeholder
+	readerPlaceholders caddy.ReplacerFunc = directReader.placeholder
 )
 
-// publish shows the verdict to placeholders, matchers and the access log. It
-// reports whether those refer to v, which then must not be used again.
-func (in *inbound) publish(v *visit.Visit) (kept bool) {
-	shown, placeholders := v, readerPlaceholders
-	switch kept = v.Kind != agent.Person || v.Outcome != reason.Served || v.Pass != 0 || v.Hearsay; {
-	case kept:
-		placeholders = (*outcome)(v).placeholder
-	case v.Proxied:
+// publish shows the verdict to placeholders, matchers and the access log.
+func (in *inbound) publish(v *visit.Visit) {
+	shown, placeholders := directReader, readerPlaceholders
+	if v.Kind != agent.Person || v.Outcome != reason.Served || v.Pass != 0 || v.Hearsay {
+		shown = new(outcomeOf(v))
+		placeholders = shown.placeholder
+	} else if v.Proxied {
 		shown = proxiedReader
-	default:
-		shown = directReader
 	}
 	ctx := in.request.Context()
 	repl := ctx.Value(caddy.ReplacerCtxKey).(*caddy.Replacer)
-	if in.vars[judgedVar] == nil {
+	if !in.judged {
 		repl.Map(placeholders)
 	} else {
 		// Of two gates the later one speaks, and only a set value outranks the first one's function.
 		for _, name := range fieldNames {
-			value, _ := (*outcome)(shown).field(name)
+			value, _ := shown.field(name)
 			repl.Set(placeholderPrefix+name, value)
 		}
 	}
-	in.vars[visitVar], in.vars[judgedVar] = shown, true
+	in.vars[outcomeVar] = shown
 	if in.server != nil && in.server.Logs != nil {
-		ctx.Value(caddyhttp.ExtraLogFieldsCtxKey).(*caddyhttp.ExtraLogFields).Set(zap.Object("gatekeeper", (*outcome)(shown)))
+		ctx.Value(caddyhttp.ExtraLogFieldsCtxKey).(*caddyhttp.ExtraLogFields).Set(zap.Object("gatekeeper", shown))
 	}
-	return kept
 }

@@ -9,24 +9,12 @@ import (
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/page"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
 var spareBodies = sync.Pool{New: func() any { return new([]byte) }}
-
-// An earlier header directive may have set these for the site's own pages. A CDN
-// obeys them before Cache-Control, and would serve one bot's refusal to everyone.
-var cachingHeaders = [...]string{"Cdn-Cache-Control", "Cloudflare-Cdn-Cache-Control", "Surrogate-Control", "Expires", "X-Accel-Expires"}
-
-func forbidCaching(header http.Header) {
-	// With no more than Caddy's own Server header, there is nothing to look for.
-	if len(header) > 1 {
-		for _, name := range cachingHeaders {
-			delete(header, name)
-		}
-	}
-}
 
 func (h *Handler) refuse(w http.ResponseWriter, v *visit.Visit) error {
 	refusal := page.Refusal{
@@ -34,20 +22,20 @@ func (h *Handler) refuse(w http.ResponseWriter, v *visit.Visit) error {
 	}
 	v.Status = v.Reason.Status()
 	header := w.Header()
-	forbidCaching(header)
+	forbidCaching(w)
 	// One array backs all the values, where Header.Set would allocate for each.
-	values := [...]string{v.Reason.String(), refusal.ID, "no-store", "text/plain; charset=utf-8"}
-	header["Gatekeeper-Reason"], header["Gatekeeper-Id"], header["Cache-Control"] = values[0:1:1], values[1:2:2], values[2:3:3]
+	values := [...]string{v.Reason.String(), refusal.ID, "text/plain; charset=utf-8"}
+	header["Gatekeeper-Reason"], header["Gatekeeper-Id"] = values[0:1:1], values[1:2:2]
 	if v.Status != http.StatusForbidden {
 		refusal.RetryAfter = v.RetryAfter
 		header.Set("Retry-After", strconv.Itoa(page.Seconds(v.RetryAfter)))
 	}
-	if h.RefuseWith == WithError && !v.MayContinue {
+	if h.RefuseWith == withError && !v.MayContinue {
 		return caddyhttp.HandlerError{StatusCode: v.Status, ID: refusal.ID, Err: errors.New(v.Reason.Meaning())}
 	}
 	if ban := v.Ban; ban != nil {
 		refusal.Banned, refusal.BanEnds = true, ban.Until
-	} else if v.NewBan.Active(v.Time) {
+	} else if v.NewBan != nil && v.NewBan.Origin == ledger.Automatic {
 		refusal.Banned, refusal.BanEnds = true, v.NewBan.Until
 	}
 	if v.MayContinue {
@@ -61,7 +49,7 @@ func (h *Handler) refuse(w http.ResponseWriter, v *visit.Visit) error {
 		markHTML(header)
 	} else {
 		*body = refusal.AppendText((*body)[:0])
-		header["Content-Type"] = values[3:]
+		header["Content-Type"] = values[2:]
 	}
 	send(w, v, *body)
 	return nil

@@ -8,6 +8,7 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
 )
 
@@ -174,7 +175,7 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	_, err = w.Write(append(escapeUnprintable(data), '\n'))
+	_, err = io.WriteString(w, text.PrintableJSON(string(data))+"\n")
 	return err
 }
 

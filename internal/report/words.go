@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strconv"
 	"time"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
@@ -86,20 +84,4 @@ func (c Client) claim() string {
 		return c.label() + " (unchecked)"
 	}
 	return c.label()
-}
-
-// escapeUnprintable escapes what encoding/json leaves in strings and a terminal
-// would obey, such as C1 controls and direction overrides.
-func escapeUnprintable(encoded []byte) []byte {
-	out := make([]byte, 0, len(encoded))
-	for _, r := range string(encoded) {
-		if r == '\n' || unicode.IsPrint(r) {
-			out = append(out, string(r)...)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			out = fmt.Appendf(out, `\u%04x`, unit)
-		}
-	}
-	return out
 }

@@ -22,9 +22,11 @@ const (
 // CacheOptions configure a Cache.
 type CacheOptions struct {
 	Refresh time.Duration
-	Ledger  *ledger.Ledger // keeps each site's history across reloads and restarts
-	Now     func() time.Time
-	Logger  *slog.Logger
+	// Origin tells this directive from another for the same host, whose robots.txt may differ.
+	Origin string
+	Ledger *ledger.Ledger // keeps each site's history across reloads and restarts
+	Now    func() time.Time
+	Logger *slog.Logger
 	// Loaded, if set, is told of each robots.txt that differs from the one before.
 	Loaded func(*Site)
 }
@@ -33,6 +35,7 @@ type CacheOptions struct {
 // Looking up a known site takes no lock.
 type Cache struct {
 	opts  CacheOptions
+	made  time.Time
 	sites sync.Map // name to *Site
 
 	ctx     context.Context
@@ -47,7 +50,7 @@ type Cache struct {
 
 // NewCache returns an empty cache. It starts nothing until a site is refreshed.
 func NewCache(opts CacheOptions) *Cache {
-	c := &Cache{opts: opts}
+	c := &Cache{opts: opts, made: opts.Now()}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
 }

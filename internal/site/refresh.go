@@ -2,8 +2,11 @@ package site
 
 import (
 	"context"
+	"strconv"
 	"sync/atomic"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 )
@@ -11,6 +14,9 @@ import (
 const (
 	// FirstWait is the longest that requests wait for a site's first copy.
 	FirstWait = 2 * time.Second
+
+	// restoredWait takes its place where a stored copy is in force meanwhile.
+	restoredWait = 500 * time.Millisecond
 
 	fetchTimeout = 10 * time.Second
 	retryAfter   = 5 * time.Second
@@ -48,8 +54,9 @@ type refreshState struct {
 }
 
 type flight struct {
-	done    chan struct{}
-	started time.Time // by the real clock, as timers go by that
+	done     chan struct{}
+	restored chan struct{} // closed once a stored copy is in force
+	started  time.Time     // by the real clock, as timers go by that
 }
 
 // Age is the time since the site was last asked for its robots.txt.
@@ -67,19 +74,24 @@ func (c *Cache) Due(s *Site, now time.Time) bool {
 	return due && s.refresh.flight.Load() == nil
 }
 
-// Refresh fetches s's robots.txt in the background, unless that is under way or too many are.
+// Refresh fetches s's robots.txt in the background, unless that is under
+// way, was done a moment ago, or too many fetches are in flight.
 func (c *Cache) Refresh(s *Site, now time.Time, source Source) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ctx.Err() != nil || c.inFlight >= maxFetches || s.refresh.flight.Load() != nil {
 		return
 	}
-	f := &flight{done: make(chan struct{}), started: time.Now()}
+	// Requests that found it due together may arrive one by one, after the fetch has ended.
+	if age := s.Age(now); age > -time.Minute && age < min(c.opts.Refresh, retryAfter) {
+		return
+	}
+	f := &flight{done: make(chan struct{}), restored: make(chan struct{}), started: time.Now()}
 	s.refresh.flight.Store(f)
 	s.refresh.checked.Store(now.UnixNano())
 	c.inFlight++
 	c.fetches.Go(func() {
-		c.fetch(s, source)
+		c.fetch(s, f, source)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.inFlight--
@@ -98,21 +110,29 @@ func (s *Site) Await(ctx context.Context, limit time.Duration) {
 	}
 	timer := time.NewTimer(limit - time.Since(f.started))
 	defer timer.Stop()
-	select {
-	case <-f.done:
-	case <-ctx.Done():
-	case <-timer.C:
-		s.refresh.settled.Store(true)
+	for restored := f.restored; ; restored = nil {
+		select {
+		case <-restored:
+			timer.Reset(min(limit, restoredWait) - time.Since(f.started))
+			continue
+		case <-f.done:
+		case <-ctx.Done():
+		case <-timer.C:
+			s.refresh.settled.Store(true)
+		}
+		return
 	}
 }
 
-func (c *Cache) fetch(s *Site, source Source) {
+func (c *Cache) fetch(s *Site, f *flight, source Source) {
 	ctx, cancel := context.WithTimeout(c.ctx, fetchTimeout)
 	defer cancel()
 	state := &s.refresh
 	first := !state.restored
 	if first {
-		state.restored, state.known = true, c.restore(ctx, s)
+		if state.restored, state.known = true, c.restore(ctx, s); state.known {
+			close(f.restored)
+		}
 	}
 	answer, err := source(ctx)
 	if err != nil {
@@ -167,8 +187,26 @@ func (c *Cache) announce(s *Site, answer Answer) {
 	}
 }
 
-// noteName ends in a slash, which no host holds, so that it is the prefix of no other.
-func noteName(s *Site) string { return "robots/" + s.Name + "/" }
+// notePrefix ends in a slash, which no host holds, so that it is the prefix of no other host's.
+func notePrefix(s *Site) string { return "robots/" + s.Name + "/" }
+
+func (c *Cache) noteName(s *Site) string {
+	return notePrefix(s) + strconv.FormatUint(xxhash.Sum64String(c.opts.Origin), 36)
+}
+
+// history picks this origin's note. Failing that it takes one from before this
+// config, as the owner may have moved the site to another port or file.
+func (c *Cache) history(s *Site, notes []ledger.Note) (best *ledger.Note) {
+	for i, note := range notes {
+		if note.Name == c.noteName(s) {
+			return &notes[i]
+		}
+		if note.Expires.Before(c.made.Add(historyLife-time.Second)) && (best == nil || note.Expires.After(best.Expires)) {
+			best = &notes[i]
+		}
+	}
+	return best
+}
 
 // restore puts the stored copy in force, and reports whether there was one.
 func (c *Cache) restore(ctx context.Context, s *Site) bool {
@@ -176,11 +214,12 @@ func (c *Cache) restore(ctx context.Context, s *Site) bool {
 	ctx, cancel := context.WithTimeout(ctx, FirstWait/8)
 	defer cancel()
 	// The ledger logs a store's outage itself.
-	notes, _ := c.opts.Ledger.Notes(ctx, noteName(s), c.opts.Now())
-	if len(notes) == 0 {
+	notes, _ := c.opts.Ledger.Notes(ctx, notePrefix(s), c.opts.Now())
+	note := c.history(s, notes)
+	if note == nil {
 		return false
 	}
-	robots, err := decodeRobots(notes[0].Value)
+	robots, err := decodeRobots(note.Value)
 	if err != nil {
 		c.opts.Logger.Warn("the stored history of robots.txt cannot be read, and starts afresh", "site", s.Name, "error", err)
 		return false
@@ -203,7 +242,7 @@ func (c *Cache) store(s *Site, now time.Time) {
 		return
 	}
 	value, err := s.Robots().encode()
-	if err == nil && c.opts.Ledger.PutNote(ledger.Note{Name: noteName(s), Value: value, Expires: now.Add(historyLife)}) {
+	if err == nil && c.opts.Ledger.PutNote(ledger.Note{Name: c.noteName(s), Value: value, Expires: now.Add(historyLife)}) {
 		s.refresh.storedAt = now
 	}
 }

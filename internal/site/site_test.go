@@ -71,6 +71,7 @@ func TestTheLastGoodCopyStaysInForce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCache(t, nil)
 		s := load(c, "a.test", serving(closed))
+		load(c, "a.test", serving(""))
 		if !isClosed(s) || inGrace(s) || c.Due(s, time.Now()) {
 			t.Fatalf("first copy: closed %v, in grace %v, due %v", isClosed(s), inGrace(s), c.Due(s, time.Now()))
 		}
@@ -117,6 +118,31 @@ func TestHistoryOutlivesTheCache(t *testing.T) {
 		time.Sleep(time.Second)
 		if inGrace(s) {
 			t.Error("the grace outlasts a day")
+		}
+	})
+}
+
+func TestTwoDirectivesForOneHostKeepTheirOwnHistories(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := ledger.New(100, slog.New(slog.DiscardHandler))
+		from := func(origin string) *Cache {
+			c := newCache(t, l)
+			c.opts.Origin = origin
+			return c
+		}
+		for range 2 {
+			plain, secure := from(":80"), from(":443")
+			load(plain, "a.test", serving(""))
+			if inGrace(load(secure, "a.test", serving(closed))) {
+				t.Error("another directive's file made the rules look new")
+			}
+			time.Sleep(time.Minute)
+		}
+		load(from(":80"), "b.test", serving(closed))
+		time.Sleep(time.Minute)
+		start := time.Now()
+		if !isClosed(load(from(":8080"), "b.test", hanging)) || time.Since(start) != restoredWait {
+			t.Errorf("after a move to another port: no stored copy, or a wait of %v", time.Since(start))
 		}
 	})
 }

@@ -2,6 +2,7 @@ package visit
 
 import (
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
@@ -56,12 +57,13 @@ func (r *Request) WebSocket() bool {
 	return r.Method == "CONNECT" || strings.EqualFold(r.Get(Upgrade), "websocket")
 }
 
+// Prefetch reports whether a browser is fetching a link that may never be followed.
+func (r *Request) Prefetch() bool { return slices.ContainsFunc(prefetchHeaders[:], r.Has) }
+
 // Unasked reports whether a browser made the request on its own: a prefetch, or a part of a page.
 func (r *Request) Unasked() bool {
-	for _, name := range prefetchHeaders {
-		if r.Has(name) {
-			return true
-		}
+	if r.Prefetch() {
+		return true
 	}
 	if mode := r.Get(FetchMode); mode != "" {
 		dest := r.Get(FetchDest)

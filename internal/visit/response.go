@@ -29,6 +29,9 @@ func (v *Visit) GotPage() bool {
 	return true
 }
 
+// Redirected reports whether the client was sent on to another URL.
+func (r *Response) Redirected() bool { return r.Status/100 == 3 && r.Status != http.StatusNotModified }
+
 // GotHTML reports whether the client read an HTML page, not an error or a redirect.
 func (v *Visit) GotHTML() bool {
 	if v.Status >= http.StatusMultipleChoices {

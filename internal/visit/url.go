@@ -98,11 +98,12 @@ func (u *URL) holds(test func(path string) bool) bool {
 func (u *URL) Robots() bool { return u.path == "/robots.txt" }
 
 // Open reports whether the path is served to everyone, whatever the config says.
+// Under /.well-known/ it must have no query: where no such file exists, a front
+// controller gets the request, and may serve any page by that.
 func (u *URL) Open() bool {
-	return u.holds(func(path string) bool {
+	return u.Robots() || u.target == u.path && u.holds(func(path string) bool {
 		rest, wellKnown := strings.CutPrefix(path, "/.well-known/")
-		return path == "/robots.txt" || wellKnown &&
-			(rest == "security.txt" || strings.HasPrefix(rest, "acme-challenge/") || strings.HasPrefix(rest, "pki-validation/"))
+		return wellKnown && (rest == "security.txt" || strings.HasPrefix(rest, "acme-challenge/") || strings.HasPrefix(rest, "pki-validation/"))
 	})
 }
 

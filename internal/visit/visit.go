@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/pass"
@@ -137,3 +139,8 @@ func (v *Visit) Identified() bool {
 
 // Blank reports whether the User-Agent is missing, or is only a filler such as "-".
 func (v *Visit) Blank() bool { return !v.Signed && strings.Trim(v.UserAgent, " \t-\"'") == "" }
+
+// BrowserKey tells a browser from most others that share its address.
+func (v *Visit) BrowserKey() ledger.Key {
+	return v.Site.Scope.With(xxhash.Sum64String(v.UserAgent)).Address(v.Address)
+}

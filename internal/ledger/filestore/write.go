@@ -17,7 +17,7 @@ const (
 	sweepAfter = 20_000
 	sweepEvery = time.Hour
 
-	maxMarksPerFact = 125_000
+	maxMarksPerFact = 32_768
 	maxNoteBytes    = 32 << 20 // for each folder
 )
 
@@ -40,11 +40,17 @@ func (s *Store) write(tx *bolt.Tx, out *ledger.Changes) error {
 		s.written += len(note.Value) >> 10
 	}
 	s.written += len(out.Marks) + len(out.Notes)
-	if now := s.now(); s.written > sweepAfter || now.Sub(s.lastSweep) > sweepEvery {
-		s.written, s.lastSweep = 0, now
-		return sweep(tx, now)
+	now := s.now()
+	if now.Sub(s.lastSweep) > sweepEvery {
+		s.lastSweep = now
+		if err := sweepBans(tx, now); err != nil {
+			return err
+		}
+	} else if s.written <= sweepAfter {
+		return nil
 	}
-	return nil
+	s.written = 0
+	return sweep(tx, now)
 }
 
 func writeBans(bucket *bolt.Bucket, out *ledger.Changes) error {
@@ -114,18 +120,7 @@ func writeRefusal(tx *bolt.Tx, refusal *ledger.Refusal) error {
 
 // sweep deletes what has expired. Past a cap, it also deletes what expires first.
 func sweep(tx *bolt.Tx, now time.Time) error {
-	const forever = 1 << 62
-	err := trim(tx.Bucket(bansBucket), now, forever, func(_, raw []byte) (item, error) {
-		ban, err := decode[ledger.Ban](banTag, raw)
-		if err == nil && ban.Expired(now) {
-			return item{}, nil
-		}
-		return item{expires: forever}, err
-	})
-	if err != nil {
-		return err
-	}
-	err = trim(tx.Bucket(marksBucket), now, maxMarksPerFact, func(key, raw []byte) (item, error) {
+	err := trim(tx.Bucket(marksBucket), now, maxMarksPerFact, func(key, raw []byte) (item, error) {
 		mark, err := decodeMark(key, raw)
 		return item{class: string(rune(mark.Fact)), expires: mark.Until, weight: 1}, err
 	})
@@ -136,6 +131,18 @@ func sweep(tx *bolt.Tx, now time.Time) error {
 		note, err := decodeNote(key, raw)
 		folder, _, _ := bytes.Cut(key, []byte("/"))
 		return item{class: string(folder), expires: note.Expires.Unix() + 1, weight: int64(len(key) + len(raw))}, err
+	})
+}
+
+// sweepBans needs no cap, as the ledger has one, and so can wait for the hour.
+func sweepBans(tx *bolt.Tx, now time.Time) error {
+	const forever = 1 << 62
+	return trim(tx.Bucket(bansBucket), now, forever, func(_, raw []byte) (item, error) {
+		ban, err := decode[ledger.Ban](banTag, raw)
+		if err == nil && ban.Expired(now) {
+			return item{}, nil
+		}
+		return item{expires: forever}, err
 	})
 }
 

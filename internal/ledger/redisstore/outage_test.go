@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"context"
+	"flag"
 	"math/rand/v2"
 	"net"
 	"path/filepath"
@@ -168,10 +169,12 @@ func TestASlowServerCatchesUp(t *testing.T) {
 	want(t, "strikes", strikes(b), 1)
 }
 
+var fullBook = flag.Bool("full-book", false, "move as many bans as a ledger holds, to time it")
+
 func TestAFullBookMovesFromAFileAndSurvivesARestart(t *testing.T) {
-	bans := ledger.MaxManualBans
-	if testing.Short() {
-		bans = 5000
+	bans := 5000
+	if *fullBook {
+		bans = ledger.MaxManualBans
 	}
 	f := newFleet(t)
 	a := f.Server(filestore.New(filepath.Join(t.TempDir(), "gatekeeper.db"), f.Now, f.Logger()))

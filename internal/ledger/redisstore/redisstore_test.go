@@ -169,7 +169,7 @@ func TestEveryKeyButPermanentBansExpires(t *testing.T) {
 		names = append(names, strings.TrimPrefix(name, key("")))
 	}
 	want(t, "the keys that docs/fleet.md lists", strings.Join(names, " "),
-		"bans:expiry bans:permanent bans:timed claim:report head log marks:0 marks:1 marks:2 marks:3 marks:4 "+
+		"bans:expiry bans:permanent bans:timed claim:report head log marks:0 marks:1 marks:2 marks:3 marks:4 marks:5 "+
 			"notes:tally notes:tally/expiry notes:tally/size refusals:doubtful refusals:plain {gatekeeper}:layout")
 }
 

@@ -75,7 +75,8 @@ func (p *parser) parseClient(fields string, r *record) bool {
 		return false
 	}
 	r.Peer, r.loggedIn = p.lastPeer.parse(address), user != "-"
-	return true
+	// A terminal's colour code in front of the line would otherwise become a site of its own.
+	return strings.IndexByte(r.Host, '\x1b') < 0
 }
 
 func parseRequestLine(request string, r *record) bool {

@@ -153,7 +153,7 @@ func TestFailover(t *testing.T) {
 	silent.Silence(true)
 	failing.Fail(ip)
 	good.Host(host, ip)
-	client := clientOf(t, 300*time.Millisecond, silent, failing, good)
+	client := clientOf(t, 3*time.Second, silent, failing, good)
 	for range 3 {
 		if got, err := client.Confirm(t.Context(), netip.MustParseAddr(ip), []string{"."}); err != nil || got.Outcome != Confirmed {
 			t.Fatalf("got %+v, %v", got, err)

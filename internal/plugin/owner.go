@@ -1,0 +1,46 @@
+package plugin
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
+)
+
+func (h *Handler) loadMatchers(ctx caddy.Context, option, field string) (sets caddyhttp.MatcherSets, err error) {
+	loaded, err := ctx.LoadModule(h, field)
+	if err == nil {
+		err = sets.FromInterface(loaded)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", option, err)
+	}
+	for _, set := range sets {
+		if len(set) == 0 {
+			return nil, fmt.Errorf("%s: an empty matcher would match every request", option)
+		}
+	}
+	return sets, nil
+}
+
+// OwnerWord runs the allow and deny matchers, which see the client in v.
+func (h *Handler) OwnerWord(r *http.Request, v *visit.Visit) (visit.OwnerWord, error) {
+	if len(h.allow)+len(h.deny) == 0 {
+		return visit.Silent, nil
+	}
+	ShowToMatchers(r, v)
+	if len(h.allow) > 0 {
+		if match, err := h.allow.AnyMatchWithError(r); match || err != nil {
+			return visit.Allowed, err
+		}
+	}
+	if len(h.deny) > 0 {
+		if match, err := h.deny.AnyMatchWithError(r); match || err != nil {
+			return visit.Denied, err
+		}
+	}
+	return visit.Silent, nil
+}
