@@ -20,11 +20,8 @@ func (t *trial) inDisguise() bool {
 // minSwarmHold is the least time that the defence outlasts a swarm.
 const minSwarmHold = 5 * time.Minute
 
-// swarm comes on past the limit, and stays on until the requests have been under
-// half of it for five spans. The gap between the two keeps it from flapping.
 func (t *trial) swarm() answer {
-	limit := t.policy.Swarm
-	if limit.Count == 0 && !t.policy.SwarmAlways || t.Kind == agent.Crawler || t.Proof == verify.Verified {
+	if t.policy.Swarm.Count == 0 && !t.policy.SwarmAlways || t.Kind == agent.Crawler || t.Proof == verify.Verified {
 		return no
 	}
 	closed, found := t.closedToAll()
@@ -34,16 +31,23 @@ func (t *trial) swarm() answer {
 	if t.url.ForMachines() || t.Kind == agent.Helper && t.ownGroup(t.file) != nil {
 		return no
 	}
-	t.finding = found
-	if t.policy.SwarmAlways {
-		return yes
+	if !t.policy.SwarmAlways && !t.swarming() {
+		return no
 	}
+	t.finding = found
+	return yes
+}
+
+// swarming counts a request, and is true past the limit. It stays so until the requests have
+// been under half the limit for five spans. The gap between the two keeps it from flapping.
+func (t *trial) swarming() bool {
+	limit := t.policy.Swarm
 	count := t.ledger.Add(ledger.Swarming, t.Site.Scope.Number(0), limit.Span, t.Time, 1)
 	on := count > limit.Count || t.ledger.InSwarm(t.Site.Name, t.Time)
 	if on && count > limit.Count/2 {
 		t.SwarmBegan = t.ledger.HoldSwarm(t.Site.Name, t.Time.Add(max(5*limit.Span, minSwarmHold)))
 	}
-	return when(on)
+	return on
 }
 
 // strandedFor is long enough for a reader to give up on a broken page and reload it.

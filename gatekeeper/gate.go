@@ -58,13 +58,17 @@ type trial struct {
 	url  visit.URL
 	file *rules.File
 
+	// Several rows need the client's group in file.
+	boundBy    *rules.Group
+	groupFound bool
+
 	fetch     bool // GET or HEAD
 	crawl     bool // rows 7 to 15 apply
 	hasPass   bool
 	disguised bool
 	demoted   bool // a helper past its page budget; strangers can post links until it is, so it earns no ban
 
-	// Set by the row that was checked last.
+	// Set by a row that applies, and by no other.
 	finding finding
 }
 
@@ -104,19 +108,16 @@ func (t *trial) weighCircumstances() {
 // runTable stops at the first row that blocks. Under observe it stops there too,
 // so that the record shows what blocking would have done.
 func (t *trial) runTable() {
-	for why := reason.Denied; int(why) < reason.Count; why++ {
-		action := t.policy.Action(why)
-		if action == reason.Off || t.excusedFrom(why) {
-			continue
-		}
-		t.Checked = t.Checked.With(why)
-		t.finding = finding{}
+	t.Checked = t.policy.Rows() &^ t.excused()
+	for rows := t.Checked; rows != 0; {
+		why := rows.First()
+		rows = rows.Without(why)
 		answer := t.check(why)
 		if answer == no {
 			continue
 		}
 		t.Reasons = t.Reasons.With(why)
-		blocks := action == reason.Block && answer == yes
+		blocks := t.policy.Action(why) == reason.Block && answer == yes
 		if blocks || t.Reason == reason.None {
 			t.Reason, t.Rule, t.Outcome = why, t.finding.rule, reason.Flagged
 		}
@@ -124,6 +125,7 @@ func (t *trial) runTable() {
 			t.Blocked = true
 			return
 		}
+		t.finding = finding{}
 	}
 }
 

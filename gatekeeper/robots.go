@@ -40,15 +40,15 @@ func (t *trial) trapped() answer {
 	if !closed {
 		return no
 	}
-	t.finding = found
 	if t.Kind != agent.Crawler {
-		// Only a crawler can have misread the file.
-		t.finding.honest = false
+		// Only a crawler can have misread the file, so this is no honest mistake.
+		t.finding.rule = found.rule
 		return yes
 	}
 	if allowed, _ := t.judge(t.file, true); allowed {
 		return no
 	}
+	t.finding = found
 	return t.withGrace()
 }
 
@@ -73,6 +73,16 @@ func (t *trial) ownGroup(file *rules.File) *rules.Group {
 
 // group returns the group that binds the client, or nil.
 func (t *trial) group(file *rules.File) *rules.Group {
+	if file != t.file {
+		return t.findGroup(file)
+	}
+	if !t.groupFound {
+		t.boundBy, t.groupFound = t.findGroup(file), true
+	}
+	return t.boundBy
+}
+
+func (t *trial) findGroup(file *rules.File) *rules.Group {
 	if t.Kind == agent.Person {
 		return file.Group("*")
 	}

@@ -70,10 +70,16 @@ func (t *trial) check(row reason.Reason) answer {
 	}
 }
 
-// excusedFrom holds the exceptions that cover a run of rows. Row 4 sees to the
-// pass itself, since a pass lifts only an automatic ban.
-func (t *trial) excusedFrom(row reason.Reason) bool {
-	return row >= reason.Disallowed && (t.hasPass || !t.crawl && row != reason.Heavy)
+// excused holds the exceptions that cover a run of rows. Row 4 sees to the pass
+// itself, since a pass lifts only an automatic ban.
+func (t *trial) excused() reason.Set {
+	switch {
+	case t.hasPass:
+		return reason.Span(reason.Disallowed, reason.Heavy)
+	case !t.crawl:
+		return reason.Span(reason.Disallowed, reason.Swarm)
+	}
+	return 0
 }
 
 func (t *trial) nameless() bool {

@@ -99,11 +99,9 @@ func (p *replay) play(e *accesslog.Entry) {
 func Describe(e *accesslog.Entry, v *visit.Visit) {
 	v.Request = visit.Request{
 		Time: e.Time, Method: e.Method, Target: e.Target, UserAgent: e.UserAgent, Header: e.Header, Partial: e.Partial,
-		Peer: e.Peer, Proxied: e.Proxied || e.Gate.Proxied, Hearsay: e.Gate.Hearsay, HTTPS: e.TLS, Pass: pass.ID(e.Gate.Pass),
+		Peer: e.Peer, Proxied: e.Proxied || e.Gate.Proxied, Hearsay: e.Gate.Hearsay, Pass: pass.ID(e.Gate.Pass),
 	}
-	if v.Proxied && v.Has(visit.ForwardedProto) {
-		v.HTTPS = v.ForwardedHTTPS()
-	}
+	v.SetScheme(e.TLS)
 	v.Response = visit.Response{Status: e.Status, Bytes: e.Bytes, ContentType: e.ContentType}
 }
 

@@ -106,7 +106,7 @@ func (d *Directory) locate(ctx context.Context, v *visit.Visit) {
 	}
 	edge, isEdge := d.Verifier.Edge(v.Peer)
 	// The header excuses nothing. It only shows that the CDNs' own lists are worth having.
-	if !isEdge && v.Has(visit.ForwardedFor) && (!v.Proxied || v.Has(visit.CloudFrontID)) {
+	if !isEdge && v.MayBeFromCDN() {
 		d.Verifier.LoadEdges(ctx, v.Time, v.Kind != agent.Person)
 		edge, isEdge = d.Verifier.Edge(v.Peer)
 	}

@@ -101,7 +101,11 @@ func insert(class *[]*Refusal, r *Refusal) {
 	if len(records) == MaxRefusals {
 		records[0], records = nil, records[1:]
 	}
-	at := sort.Search(len(records), func(i int) bool { return records[i].Time.After(r.Time) })
+	at := len(records)
+	// Nearly every record is the newest, and a search would touch a dozen cold ones.
+	if at > 0 && records[at-1].Time.After(r.Time) {
+		at = sort.Search(at, func(i int) bool { return records[i].Time.After(r.Time) })
+	}
 	*class = slices.Insert(records, at, r)
 }
 

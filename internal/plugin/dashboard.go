@@ -39,7 +39,7 @@ func (d *Dashboard) Provision(ctx caddy.Context) (err error) {
 
 // ServeHTTP implements caddyhttp.MiddlewareHandler. It ends the request.
 func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.Handler) error {
-	if in := inboundOf(r); in.ownFetch() != nil {
+	if in := inboundOf(r, nil); in.ownFetch() != nil {
 		return caddyhttp.Error(http.StatusNotFound, nil)
 	}
 	repl := r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer)

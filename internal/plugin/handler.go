@@ -42,6 +42,7 @@ type Handler struct {
 	RefuseWith RefuseWith `json:"refuse_with,omitempty"`
 
 	app         *App
+	server      *caddyhttp.Server
 	policy      *policy.Policy
 	gate        *gatekeeper.Gate
 	sites       *site.Cache
@@ -86,8 +87,8 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 	}
 	h.gate = gatekeeper.New(h.policy, h.app.directory.Verifier, h.app.process.ledger)
 	origin := h.RobotsFile
-	if server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); ok {
-		origin += " " + strings.Join(server.Listen, " ")
+	if h.server, _ = ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); h.server != nil {
+		origin += " " + strings.Join(h.server.Listen, " ")
 	}
 	h.sites = site.NewCache(site.CacheOptions{
 		Origin:  origin,

@@ -30,14 +30,17 @@ type inbound struct {
 	overdue bool // it set off the refresh of a robots.txt long out of date
 }
 
-func inboundOf(r *http.Request) inbound {
+// inboundOf looks for the server only if the caller does not know it.
+func inboundOf(r *http.Request, server *caddyhttp.Server) inbound {
 	ctx := r.Context()
-	in := inbound{request: r, method: r.Method, requestURI: r.RequestURI, remoteAddr: r.RemoteAddr, url: r.URL}
+	in := inbound{request: r, server: server, method: r.Method, requestURI: r.RequestURI, remoteAddr: r.RemoteAddr, url: r.URL}
 	if original, ok := ctx.Value(caddyhttp.OriginalRequestCtxKey).(http.Request); ok {
 		in.method, in.requestURI, in.remoteAddr, in.url = original.Method, original.RequestURI, original.RemoteAddr, original.URL
 	}
 	in.vars, _ = ctx.Value(caddyhttp.VarsCtxKey).(map[string]any)
-	in.server, _ = ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+	if server == nil {
+		in.server, _ = ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+	}
 	if earlier, ok := in.vars[outcomeVar].(*outcome); ok {
 		in.judged = earlier.judged
 	}
@@ -70,11 +73,7 @@ func (a *App) describe(in *inbound, v *visit.Visit) {
 	v.Time, v.Method, v.Target, v.Header = time.Now(), in.method, in.target(), in.request.Header
 	v.UserAgent = v.Get(visit.UserAgent)
 	a.locate(in, v)
-	v.HTTPS = in.request.TLS != nil
-	if v.Proxied && v.Has(visit.ForwardedProto) {
-		// A CDN may reach us over TLS on behalf of a browser that used plain HTTP.
-		v.HTTPS = v.ForwardedHTTPS()
-	}
+	v.SetScheme(in.request.TLS != nil)
 }
 
 func (a *App) prove(in *inbound, v *visit.Visit, p *policy.Policy) {
@@ -87,7 +86,7 @@ func (a *App) prove(in *inbound, v *visit.Visit, p *policy.Policy) {
 		signed = &http.Request{Method: in.method, URL: &target, RequestURI: in.requestURI, Host: in.request.Host, Header: v.Header}
 	}
 	ctx := in.request.Context()
-	if signed != nil || v.Entry != nil && v.Has(visit.ForwardedFor) && (!v.Proxied || v.Has(visit.CloudFrontID)) {
+	if signed != nil || v.Entry != nil && v.MayBeFromCDN() {
 		// Each step keeps to verify_timeout by itself. These requests have several, which must share it.
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, a.VerifyTimeout.Or(defaultVerifyTimeout))

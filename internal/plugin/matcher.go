@@ -64,7 +64,7 @@ func (m *MatchBot) Match(r *http.Request) bool {
 	if known, ok := caddyhttp.GetVar(r.Context(), outcomeVar).(*outcome); ok {
 		return m.fits(known.claim) && (!m.Verified || known.proof == verify.Verified) || m.claimsOurName(r, known)
 	}
-	in := inboundOf(r)
+	in := inboundOf(r, nil)
 	if in.ownFetch() != nil {
 		return false
 	}

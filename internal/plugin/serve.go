@@ -16,7 +16,7 @@ var spareVisits = sync.Pool{New: func() any { return new(visit.Visit) }}
 
 // ServeHTTP judges the request, and refuses it or passes it on.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	in := inboundOf(r)
+	in := inboundOf(r, h.server)
 	if own := in.ownFetch(); own != nil {
 		return own.pass(w, r, next)
 	}

@@ -16,7 +16,7 @@ const (
 )
 
 func (h *Handler) findSite(in *inbound, v *visit.Visit) {
-	s := h.sites.Get(site.Canonical(in.request.Host), v.Time)
+	s := h.sites.Get(in.request.Host, v.Time)
 	v.Site = s
 	reading := v.Target == "/robots.txt"
 	if reading && v.UserAgent == fetchAgent {

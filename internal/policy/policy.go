@@ -71,11 +71,11 @@ type Policy struct {
 	Swarm       Limit // zero if there is none
 	SwarmAlways bool
 
-	actions    [reason.Count]reason.Action
-	setByOwner reason.Set
-	helpers    []agent.Purpose
-	trapPaths  []string
-	traps      *rules.Group
+	actions          [reason.Count]reason.Action
+	rows, setByOwner reason.Set
+	helpers          []agent.Purpose
+	trapPaths        []string
+	traps            *rules.Group
 }
 
 // Ban is BanOptions with the defaults applied.
@@ -118,6 +118,11 @@ func New(o Options) (*Policy, error) {
 		}
 		p.actions[why], p.setByOwner = action, p.setByOwner.With(why)
 	}
+	for why := range reason.Span(reason.Denied, reason.Heavy).All() {
+		if p.actions[why] != reason.Off {
+			p.rows = p.rows.With(why)
+		}
+	}
 	if slices.Contains(o.Exempt, agent.NoPurpose) {
 		return nil, errors.New("exempt: a purpose is empty")
 	}
@@ -152,6 +157,9 @@ func (o *BanOptions) Resolve() (Ban, error) {
 
 // Action is what a row is set to, before observe.
 func (p *Policy) Action(why reason.Reason) reason.Action { return p.actions[why] }
+
+// Rows are the rows that are not off.
+func (p *Policy) Rows() reason.Set { return p.rows }
 
 // SetByOwner reports whether an `on` option names the row.
 func (p *Policy) SetByOwner(why reason.Reason) bool { return p.setByOwner.Has(why) }

@@ -4,6 +4,7 @@ package reason
 import (
 	"fmt"
 	"iter"
+	"math/bits"
 	"slices"
 	"strings"
 )
@@ -55,6 +56,12 @@ func (r *Reason) UnmarshalText(text []byte) error {
 
 // Set is a set of reasons.
 type Set uint16
+
+// Span returns the reasons from first to last.
+func Span(first, last Reason) Set { return 2<<last - 1<<first }
+
+// First returns the earliest reason of a set that is not empty.
+func (s Set) First() Reason { return Reason(bits.TrailingZeros16(uint16(s))) }
 
 // With returns the set with r in it.
 func (s Set) With(r Reason) Set { return s | 1<<r }

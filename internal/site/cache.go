@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
@@ -37,6 +38,8 @@ type Cache struct {
 	opts  CacheOptions
 	made  time.Time
 	sites sync.Map // name to *Site
+	// recent spares most requests the map. Each site writes it once a second at most.
+	recent atomic.Pointer[Site]
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -63,12 +66,18 @@ func (c *Cache) Close() {
 	c.fetches.Wait()
 }
 
-// Get returns the site with a canonical name. A new one has no rules until it is refreshed.
-func (c *Cache) Get(name string, now time.Time) *Site {
+// Get returns the site that a Host header names. A new one has no rules until it is refreshed.
+func (c *Cache) Get(host string, now time.Time) *Site {
+	second := now.Unix()
+	if s := c.recent.Load(); s != nil && s.Name == host && s.refresh.seen.Load() == second {
+		return s
+	}
+	name := Canonical(host)
 	if known, ok := c.sites.Load(name); ok {
 		s := known.(*Site)
-		if second := now.Unix(); s.refresh.seen.Load() != second {
+		if s.refresh.seen.Load() != second {
 			s.refresh.seen.Store(second)
+			c.recent.Store(s)
 		}
 		return s
 	}

@@ -43,13 +43,22 @@ func (r *Request) Get(name HeaderName) string {
 // Has reports whether a header is there and not empty.
 func (r *Request) Has(name HeaderName) bool { return r.Get(name) != "" }
 
-// ForwardedHTTPS reports whether a trusted proxy says that the client used HTTPS.
-func (r *Request) ForwardedHTTPS() bool {
+// SetScheme sets HTTPS from the connection, or from what a trusted proxy says: a CDN
+// may come over TLS for a browser that used plain HTTP, and the other way round.
+func (r *Request) SetScheme(overTLS bool) {
+	r.HTTPS = overTLS
 	if !r.Proxied {
-		return false
+		return
 	}
-	first, _, _ := strings.Cut(r.Get(ForwardedProto), ",")
-	return strings.EqualFold(strings.TrimSpace(first), "https")
+	if proto := r.Get(ForwardedProto); proto != "" {
+		first, _, _ := strings.Cut(proto, ",")
+		r.HTTPS = strings.EqualFold(strings.TrimSpace(first), "https")
+	}
+}
+
+// MayBeFromCDN reports whether the headers suggest a CDN that trusted_proxies leaves out.
+func (r *Request) MayBeFromCDN() bool {
+	return (!r.Proxied || r.Has(CloudFrontID)) && r.Has(ForwardedFor)
 }
 
 // WebSocket reports whether the request opens a WebSocket, for which browsers send no Sec-Fetch-Mode.

@@ -75,7 +75,7 @@ type Verdict struct {
 	Outcome reason.Outcome
 	Reason  reason.Reason // the row that blocked, else the first that flagged
 	Reasons reason.Set    // every row that applied
-	Checked reason.Set    // every row that was asked
+	Checked reason.Set    // every row that was neither off nor excused
 	Blocked bool          // a row blocked it, or would have without observe
 	Open    bool          // the path is open to all
 
