@@ -26,6 +26,7 @@ func contests(redisAddr string) []contest {
 	with := func(global string) rig.Config { return rig.Config{Gated: true, Global: global} }
 	return []contest{
 		{name: "control", work: "bare Caddy on both sides", source: traffic.Person},
+		{name: "floor", work: "Googlebot's requests, with `vars` setting one value in the gate's place", source: traffic.Googlebot, ours: rig.Config{Instead: "vars a b"}},
 		{name: "person", work: "Chrome, from 8,191 addresses", goal: 0.97, source: traffic.Person, ours: gated},
 		{name: "googlebot", work: "verified by DNS, and cached", goal: 0.95, source: traffic.Googlebot, ours: gated, regulars: true},
 		{
@@ -83,7 +84,7 @@ func (b *bench) requests() (failures error) {
 			continue
 		}
 		ratios := beside.microseconds.Over(ours.microseconds)
-		goal, result := "", "the noise floor"
+		goal, result := "", "for scale"
 		if c.goal > 0 {
 			goal, result = fmt.Sprintf("%.2f", c.goal), verdict(ratios.Median() >= c.goal)
 		}

@@ -1,10 +1,8 @@
 package rules
 
 import (
-	"cmp"
 	"math/bits"
 	"slices"
-	"strings"
 	"sync"
 )
 
@@ -96,12 +94,7 @@ func (n *node) child(c byte) uint32 {
 
 // newIndex sorts patterns in place, and keeps both slices.
 func newIndex(rules []Rule, patterns []pattern) *index {
-	slices.SortFunc(patterns, func(a, b pattern) int {
-		if order := strings.Compare(a.text, b.text); order != 0 {
-			return order
-		}
-		return cmp.Compare(a.rule, b.rule)
-	})
+	patterns = sorted(patterns)
 	x := &index{rules: rules, patterns: patterns, nodes: make([]node, 1, 2+len(patterns)*3/2)}
 	x.automaton = sync.OnceValue(func() *automaton { return newAutomaton(patterns) })
 	x.grow(0, 0, len(patterns), 0, 0)

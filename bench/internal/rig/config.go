@@ -11,12 +11,13 @@ import (
 // Config is a Caddy whose sites serve a robots.txt, and "ok" everywhere else.
 // The zero value is bare Caddy with one site.
 type Config struct {
-	Gated  bool
-	Global string   // lines for the gate's global block
-	Site   string   // lines for each site's gate
-	Hosts  []string // one site each; default: traffic.Host
-	Robots string   // default: traffic.Robots
-	Env    []string
+	Gated   bool
+	Instead string   // a directive to run where the gate would, if there is none
+	Global  string   // lines for the gate's global block
+	Site    string   // lines for each site's gate
+	Hosts   []string // one site each; default: traffic.Host
+	Robots  string   // default: traffic.Robots
+	Env     []string
 }
 
 // Bare is the same Caddy without the gate.
@@ -40,7 +41,7 @@ const globalOptions = `{
 `
 
 func (r *Rig) caddyfile(c Config, adminSocket, port string) string {
-	var app, gate string
+	app, gate := "", c.Instead
 	if c.Gated {
 		app = fmt.Sprintf("gatekeeper {\nresolvers %s\ncatalog_downloads off\n%s\n}", r.Resolver.server.PacketConn.LocalAddr(), c.Global)
 		if gate = "gatekeeper"; c.Site != "" {
