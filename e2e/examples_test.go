@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"net/http/cgi"
 	"os"
@@ -147,4 +148,19 @@ func TestGitCloneWorksDuringASwarm(t *testing.T) {
 	c.Expect("served", gt.Person(stranger, "/o/r").On("localhost"))
 	run("-c", "http.extraHeader=Host: localhost", "-c", "http.extraHeader=X-Forwarded-For: "+stranger, "clone", "http://"+c.Addr+"/o/r.git", "copy")
 	gt.Contains(t, read(t, root+"/copy/README"), "cloned")
+}
+
+func TestTheProofOfWorkSnippetHandsOverOnlySuspects(t *testing.T) {
+	t.Parallel()
+	tool := origin(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusAccepted) })
+	site := origin(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, robots) })
+	snippets := snippet.FindAllStringSubmatch(read(t, "../docs/people.md"), -1)
+	c := start(t, strings.NewReplacer("git.example.com", "http://site.test", "localhost:8923", tool, "localhost:3000", site).
+		Replace(snippets[len(snippets)-1][1]))
+	c.Expect("served", gt.Person(stranger, "/private/a"))
+	repeat(c, 300, gt.Person(stranger, "/private/a"))
+	c.Await("202", gt.Person(stranger, "/private/a"))
+	c.Expect("202", gt.Person(stranger, "/.within.website/x/answer"))
+	c.Expect("served", gt.Person(stranger, "/"))
+	c.Expect("served", bot("curl/8.5.0", stranger, "/"))
 }

@@ -167,3 +167,34 @@ func TestTheDashboardNeedsAuthAndKeepsSitesApart(t *testing.T) {
 	c.Expect("banned", gt.Person("192.0.2.99", "/"))
 	c.Expect("served", gt.Person("192.0.2.99", "/").On("other.test"))
 }
+
+func TestTheReportsFixesLetTheirClientsIn(t *testing.T) {
+	t.Parallel()
+	const options = "swarm always\ntrap /trap/*\n"
+	c := start(t, caddyfile("", options))
+	disguised := bot(gt.Chrome, "203.0.113.3", "/private/a").With("X-Forwarded-Proto", "https")
+	refused := []gt.Request{
+		bot(gt.Googlebot, google, "/trap/a"), bot("Feedly/1.0", "203.0.113.1", "/private/a"),
+		bot("Heron RSS Reader/1.0", "203.0.113.2", "/private/a"), gt.Person(stranger, "/private/a"), disguised,
+	}
+	for _, request := range refused {
+		if request.Agent == gt.Chrome {
+			c.Continue(request)
+		} else if c.Do(request).Status != 403 {
+			t.Fatalf("%s was not refused", request.Agent)
+		}
+	}
+	report := decode[struct {
+		Wrong struct{ Rows []struct{ Fix string } } `json:"maybe_wrong"`
+	}](t, c.Gatekeeper("report", "--format", "json"))
+	fixes := options
+	for _, row := range report.Wrong.Rows {
+		fixes += row.Fix + "\n"
+	}
+	c.Caddyfile = caddyfile("", fixes)
+	c.Reload()
+	for _, request := range refused {
+		c.Expect("served", request)
+	}
+	c.Expect("trapped", bot(gt.Googlebot, "203.0.113.4", "/trap/a"))
+}

@@ -8,6 +8,7 @@ package gatekeeper
 import (
 	"context"
 	"hash/maphash"
+	"net/http"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
@@ -81,7 +82,7 @@ type finding struct {
 func (t *trial) prepare() {
 	t.url = visit.ParseURL(t.Target)
 	t.file = t.Site.Robots().File
-	t.fetch = t.Method == "GET" || t.Method == "HEAD"
+	t.fetch = t.Method == http.MethodGet || t.Method == http.MethodHead
 	if t.Kind == agent.Person && t.HTTPS && t.Has(visit.FetchMode) {
 		t.Site.SawFetchMetadata(t.Proxied, t.Time)
 	}

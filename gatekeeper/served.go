@@ -1,6 +1,7 @@
 package gatekeeper
 
 import (
+	"net/http"
 	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
@@ -26,7 +27,7 @@ func (g *Gate) Served(v *visit.Visit) {
 	if v.Owes.Page {
 		t.countPage()
 	}
-	if v.Owes.Budget && v.Method == "GET" && v.GotHTML() {
+	if v.Owes.Budget && v.Method == http.MethodGet && v.GotHTML() {
 		t.spendBudget()
 	}
 }

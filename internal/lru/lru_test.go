@@ -26,12 +26,12 @@ func TestOneSetAgreesWithAList(t *testing.T) {
 				t.Fatalf("step %d: Get(%d) = %d, %v; want %d, %v", step, key, got, ok, want, held)
 			}
 			if ok {
-				recent = append(others, key)
+				recent = slices.Concat(others, []int{key})
 			}
 		default:
 			table.Update(key, func(v *int) { *v += step })
 			values[key] += step
-			if recent = append(others, key); len(recent) > ways {
+			if recent = slices.Concat(others, []int{key}); len(recent) > ways {
 				delete(values, recent[0])
 				recent = recent[1:]
 			}

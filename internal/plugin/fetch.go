@@ -108,7 +108,8 @@ func (f fetcher) follow(ctx context.Context, target *url.URL) (site.Answer, erro
 		case got.status >= http.StatusBadRequest || got.location == "":
 			return site.Answer{Absence: fmt.Sprintf("the site answered %d", got.status)}, nil
 		}
-		if target, err = target.Parse(got.location); err != nil || site.Canonical(target.Host) != name {
+		// A Location that cannot be parsed leads nowhere on this host either.
+		if target, _ = target.Parse(got.location); target == nil || site.Canonical(target.Host) != name {
 			return site.Answer{Absence: "it redirects to another host; robots_file can name a copy"}, nil
 		}
 	}

@@ -1,6 +1,9 @@
 package visit
 
-import "strings"
+import (
+	"net/http"
+	"strings"
+)
 
 // ContinueParam marks the continue page's POST. The form posts to the URL that
 // was refused, so that the press reaches a gate which guards only some paths.
@@ -8,7 +11,7 @@ const ContinueParam = "gatekeeper-continue"
 
 // PressesContinue reports whether the request is the continue page's POST.
 func (r *Request) PressesContinue() bool {
-	if r.Method != "POST" {
+	if r.Method != http.MethodPost {
 		return false
 	}
 	_, _, ok := r.CutContinue()

@@ -1,6 +1,7 @@
 package visit
 
 import (
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -63,7 +64,7 @@ func (r *Request) MayBeFromCDN() bool {
 
 // WebSocket reports whether the request opens a WebSocket, for which browsers send no Sec-Fetch-Mode.
 func (r *Request) WebSocket() bool {
-	return r.Method == "CONNECT" || strings.EqualFold(r.Get(Upgrade), "websocket")
+	return r.Method == http.MethodConnect || strings.EqualFold(r.Get(Upgrade), "websocket")
 }
 
 // Prefetch reports whether a browser is fetching a link that may never be followed.
