@@ -86,6 +86,7 @@ func TestBanUnbanAndWhy(t *testing.T) {
 		{args("ban", "198.51.100.9"), 0, "until it is lifted"},
 		{args("ban", "2001:db8::1", "--site", "other.test"), 0, "2001:db8::/64 is banned on other.test"},
 		{args("ban", "127.0.0.1"), 2, "no ban binds it"},
+		{args("ban", "10.0.0.0/8"), 2, "no ban binds it"},
 		{args("ban", "162.158.1.1"), 2, "Cloudflare"},
 		{args("ban", "example.com"), 2, "neither an IP address nor a CIDR range"},
 		{args("ban", stranger, "--for", "soon"), 2, "bad duration"},

@@ -47,8 +47,8 @@ func (t *trial) paceWait(cost time.Duration) time.Duration {
 		return 0
 	}
 	own := t.ledger.Debt(t.addressKey(), t.Time)
-	// Anyone can spend a name's budget, so it holds back only an address that has
-	// itself outrun the delay, by more than jitter explains.
+	// Anyone can spend a name's budget, so it holds back only an address whose
+	// own debt is more than jitter explains.
 	outrun := own - cost*3/2
 	if outrun > 0 && t.Name != "" {
 		return max(own-allowance, min(outrun, t.ledger.Debt(t.paceNameKey(), t.Time)-allowance))

@@ -72,14 +72,13 @@ func (d *Desk) Ban(ctx context.Context, order Order) (*ledger.Ban, error) {
 
 // checkBannable refuses a ban that would look as if it worked, and bind nobody.
 func (d *Desk) checkBannable(prefix netip.Prefix) error {
-	if prefix != ledger.ClientPrefix(prefix.Addr()) && !prefix.IsSingleIP() {
-		return nil
-	}
-	if !identify.Public(prefix.Addr()) {
-		return fmt.Errorf("%s is a local or private address, which may be a proxy's, so no ban binds it; to refuse it anyway, write `deny client_ip %[1]s`",
+	// A wider range, such as 0.0.0.0/0, holds public addresses wherever it begins.
+	const widestLocal = 8
+	if prefix.Bits() >= widestLocal && !identify.Public(prefix.Addr()) {
+		return fmt.Errorf("%s is local or private, and may be a proxy, so no ban binds it; to refuse it anyway, write `deny client_ip %[1]s`",
 			ledger.Show(prefix))
 	}
-	if d.Edge != nil {
+	if d.Edge != nil && prefix.Bits() >= ledger.ClientPrefix(prefix.Addr()).Bits() {
 		if cdn, ok := d.Edge(prefix.Addr()); ok {
 			return fmt.Errorf("%s is an edge of %s, which many readers share, so no ban binds it; set trusted_proxies to see their own addresses",
 				ledger.Show(prefix), cdn)
