@@ -45,8 +45,12 @@ func (c *Caddy) confined() []byte {
 		if i == len(c.ports) {
 			c.ports = append(c.ports, freeAddress(c.t))
 		}
+		// Clients read Addr during a reload, which must therefore not write it.
+		if c.Addr != c.ports[0] {
+			c.Addr = c.ports[0]
+		}
 		server := child(servers, name)
-		server["listen"], server["protocols"], c.Addr = []string{c.ports[i]}, []string{"h1", "h2"}, c.ports[0]
+		server["listen"], server["protocols"] = []string{c.ports[i]}, []string{"h1", "h2"}
 		server["automatic_https"] = object{"disable": true}
 		if strings.Contains(c.Caddyfile, "tls internal") {
 			server["automatic_https"] = object{"disable_redirects": true}
