@@ -84,13 +84,21 @@ func (c *Caddy) Reload() {
 // Admin calls the admin endpoint.
 func (c *Caddy) Admin(method, target string, body []byte) Answer {
 	c.t.Helper()
-	request, err := http.NewRequest(method, "http://127.0.0.1"+target, bytes.NewReader(body))
-	Must(c.t, err)
-	request.Header = http.Header{"Content-Type": {"application/json"}, "Cache-Control": {"must-revalidate"}}
 	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", c.Path("admin"))
 	}}
-	response, err := transport.RoundTrip(request)
+	send := func() (*http.Response, error) {
+		request, err := http.NewRequest(method, "http://127.0.0.1"+target, bytes.NewReader(body))
+		Must(c.t, err)
+		request.Header = http.Header{"Content-Type": {"application/json"}, "Cache-Control": {"must-revalidate"}}
+		return transport.RoundTrip(request)
+	}
+	// Every load replaces Caddy's admin server, and the old one may take the next connection and
+	// close it without acting on it. A handler's panic looks the same, but fails the test by the log.
+	response, err := send()
+	for retries := 0; err != nil && retries < 4; retries++ {
+		response, err = send()
+	}
 	Must(c.t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
