@@ -27,6 +27,9 @@ func TestParseRange(t *testing.T) {
 		if got, _ := ParseRange(in); got.String() != want {
 			t.Errorf("%q: got %s, want %s", in, got, want)
 		}
+		if got, _ := ParseRange(" " + in + " "); got.String() != want {
+			t.Errorf("%q between spaces: got %s, want %s", in, got, want)
+		}
 	}
 }
 
