@@ -87,7 +87,7 @@ func TestWgetOnTheBlog(t *testing.T) {
 	wget, c := gt.Need(t, "wget"), example(t, "blog")
 	refusal := regexp.MustCompile(`http://[^/]+(/\S+):\n.* ERROR 403`)
 	crawl := func(options ...string) (refused []string) {
-		cmd := exec.Command(wget, append(options, "--no-proxy", "-r", "-nv", "-nH", "http://"+c.Addr+"/")...)
+		cmd := exec.Command(wget, append(options, "--no-proxy", "-r", "-nv", "-nH", "http://"+c.Addr()+"/")...)
 		cmd.Dir, cmd.Env = t.TempDir(), []string{"LC_ALL=C"}
 		for _, match := range refusal.FindAllStringSubmatch(gt.Run(t, cmd).Err, -1) {
 			refused = append(refused, match[1])
@@ -146,7 +146,7 @@ func TestGitCloneWorksDuringASwarm(t *testing.T) {
 	repeat(c, 300, blame)
 	c.Await("swarm", blame)
 	c.Expect("served", gt.Person(stranger, "/o/r").On("localhost"))
-	run("-c", "http.extraHeader=Host: localhost", "-c", "http.extraHeader=X-Forwarded-For: "+stranger, "clone", "http://"+c.Addr+"/o/r.git", "copy")
+	run("-c", "http.extraHeader=Host: localhost", "-c", "http.extraHeader=X-Forwarded-For: "+stranger, "clone", "http://"+c.Addr()+"/o/r.git", "copy")
 	gt.Contains(t, read(t, root+"/copy/README"), "cloned")
 }
 

@@ -89,16 +89,6 @@ func expectCount(t *testing.T, text, part string, want int) {
 // underLoad runs work while two clients keep asking, and fails the test if one gets a wrong answer.
 func underLoad(t *testing.T, c *gt.Caddy, expected map[string]gt.Request, work func()) {
 	const most = 200_000
-	// With or without this module, a reload of Caddy may close a connection whose
-	// request it has not begun. Browsers then ask again, and so does this.
-	try := func(request gt.Request) (answer gt.Answer, err error) {
-		for range 5 {
-			if answer, err = c.Try(request); err == nil || answer.Status != 0 {
-				break
-			}
-		}
-		return answer, err
-	}
 	var clients sync.WaitGroup
 	var stop atomic.Bool
 	var rounds atomic.Int64
@@ -106,7 +96,7 @@ func underLoad(t *testing.T, c *gt.Caddy, expected map[string]gt.Request, work f
 		clients.Go(func() {
 			for !stop.Load() && rounds.Add(1) < most {
 				for want, request := range expected {
-					if answer, err := try(request); err != nil || answer.Outcome() != want {
+					if answer, err := c.Try(request); err != nil || answer.Outcome() != want {
 						t.Errorf("under load: got %s, %v; want %s", answer.Outcome(), err, want)
 						return
 					}

@@ -115,7 +115,7 @@ func TestLynxCanPressTheButton(t *testing.T) {
 	c := start(t, "http:// {\ngatekeeper {\nswarm always\n}\nheader ?Content-Type text/html\nrespond /robots.txt `"+robots+"`\nrespond behind-the-button\n}")
 	settings := write(t, c.Path("lynx.cfg"), "ALERTSECS:0\nMESSAGESECS:0\nINFOSECS:0\nCHARACTER_SET:utf-8\n")
 	keys := write(t, c.Path("keys"), "key ^J\nkey Q\n")
-	cmd := exec.CommandContext(t.Context(), lynx, "-cfg="+settings, "-accept_all_cookies", "-cmd_script="+keys, "http://"+c.Addr+"/private/a?q=1")
+	cmd := exec.CommandContext(t.Context(), lynx, "-cfg="+settings, "-accept_all_cookies", "-cmd_script="+keys, "http://"+c.Addr()+"/private/a?q=1")
 	cmd.Env = []string{"TERM=vt100", "HOME=" + c.Home}
 	gt.Contains(t, gt.Run(t, cmd).Out, "Continue", "behind-the-button")
 }

@@ -40,7 +40,7 @@ func open(t *testing.T, c *gt.Caddy) *session {
 	s := &session{t: t}
 	front := httptest.NewTLSServer(&httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
-			r.SetURL(&url.URL{Scheme: "http", Host: c.Addr})
+			r.SetURL(&url.URL{Scheme: "http", Host: c.Addr()})
 			r.Out.Host = "site.test"
 			r.Out.Header.Set("X-Forwarded-For", reader)
 			r.Out.Header.Set("X-Forwarded-Proto", "https")

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"io"
 	"maps"
 	"net"
 	"net/http"
@@ -45,10 +44,6 @@ func (c *Caddy) confined() []byte {
 		if i == len(c.ports) {
 			c.ports = append(c.ports, freeAddress(c.t))
 		}
-		// Clients read Addr during a reload, which must therefore not write it.
-		if c.Addr != c.ports[0] {
-			c.Addr = c.ports[0]
-		}
 		server := child(servers, name)
 		server["listen"], server["protocols"] = []string{c.ports[i]}, []string{"h1", "h2"}
 		server["automatic_https"] = object{"disable": true}
@@ -84,24 +79,34 @@ func (c *Caddy) Reload() {
 // Admin calls the admin endpoint.
 func (c *Caddy) Admin(method, target string, body []byte) Answer {
 	c.t.Helper()
+	if target == "/load" {
+		c.reloaded.Store(true)
+	}
 	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", c.Path("admin"))
 	}}
-	send := func() (*http.Response, error) {
+	answer, err := c.despiteReloads(func() (Answer, error) {
 		request, err := http.NewRequest(method, "http://127.0.0.1"+target, bytes.NewReader(body))
 		Must(c.t, err)
 		request.Header = http.Header{"Content-Type": {"application/json"}, "Cache-Control": {"must-revalidate"}}
-		return transport.RoundTrip(request)
-	}
-	// Every load replaces Caddy's admin server, and the old one may take the next connection and
-	// close it without acting on it. A handler's panic looks the same, but fails the test by the log.
-	response, err := send()
-	for retries := 0; err != nil && retries < 4; retries++ {
-		response, err = send()
-	}
+		response, err := transport.RoundTrip(request)
+		if err != nil {
+			return Answer{}, err
+		}
+		return readAnswer(response)
+	})
 	Must(c.t, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	Must(c.t, err)
-	return Answer{response.StatusCode, response.Header, string(text)}
+	return answer
+}
+
+// despiteReloads asks again, as browsers do, if a server that has been reloaded gives no answer at all.
+// With or without this module, a load replaces Caddy's servers, the admin endpoint too, and an outgoing
+// one may close a connection without acting on it. A handler's panic looks the same, but shows in the log.
+func (c *Caddy) despiteReloads(ask func() (Answer, error)) (answer Answer, err error) {
+	for range 5 {
+		if answer, err = ask(); err == nil || answer.Status != 0 || !c.reloaded.Load() {
+			break
+		}
+	}
+	return answer, err
 }

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -49,12 +50,12 @@ type Setup struct {
 type Caddy struct {
 	Setup
 	Home string // holds its data, its log and its admin socket
-	Addr string // of its first server
 
-	t       testing.TB
-	ports   []string
-	process *exec.Cmd
-	exited  chan struct{}
+	t        testing.TB
+	ports    []string
+	process  *exec.Cmd
+	exited   chan struct{}
+	reloaded atomic.Bool
 }
 
 // New prepares a Caddy without starting it, for commands that need no server.
@@ -144,6 +145,9 @@ func (c *Caddy) Kill() {
 		<-c.exited
 	}
 }
+
+// Addr is the address of its first server.
+func (c *Caddy) Addr() string { return c.ports[0] }
 
 // PID is the server's process ID.
 func (c *Caddy) PID() int { return c.process.Process.Pid }

@@ -76,7 +76,11 @@ func (a Answer) Outcome() string {
 
 // Try sends a request on a connection of its own. Any goroutine may call it.
 func (c *Caddy) Try(r Request) (Answer, error) {
-	conn, err := net.Dial("tcp", c.Addr)
+	return c.despiteReloads(func() (Answer, error) { return c.send(r) })
+}
+
+func (c *Caddy) send(r Request) (Answer, error) {
+	conn, err := net.Dial("tcp", c.Addr())
 	if err != nil {
 		return Answer{}, err
 	}
@@ -91,6 +95,10 @@ func (c *Caddy) Try(r Request) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
+	return readAnswer(response)
+}
+
+func readAnswer(response *http.Response) (Answer, error) {
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	return Answer{response.StatusCode, response.Header, string(body)}, err
