@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/directory"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/pass"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
@@ -25,6 +26,8 @@ type Parts struct {
 	Sites *site.Cache
 	// Tally may be nil.
 	Tally *tally.Tally
+	// Episodes is told of swarms and overloads. It may be nil.
+	Episodes episode.Listener
 	// PassKey is nil where no answer is sent. Each visit then comes with its pass, if it has one.
 	PassKey func() *pass.Key
 	// VerifyTimeout is shared by the steps of one proof. Zero leaves each step its own.

@@ -14,6 +14,8 @@ type Response struct {
 	ContentType string
 	PassIssued  bool          // it answered a press of the continue button with a pass
 	Took        time.Duration // until the site had sent all of it
+	// SiteTime is how long the site took to its first byte, or what a log gives. Zero means that it is not known.
+	SiteTime time.Duration
 
 	// Superseded is set if a later gate judged the request too, and so speaks for it in the report.
 	Superseded bool

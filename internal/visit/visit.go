@@ -79,6 +79,10 @@ type Client struct {
 	// ClaimedName is the site's name for the bot in the User-Agent, where a signature gave another.
 	ClaimedName string
 	Disguise    Disguise
+	// Reader is set for a browser that has a pass, or whose address was served a page and then loaded a part of it.
+	Reader bool
+	// Caught is set for an address that gave itself away as a bot lately, by a trap, a probe or a limit, and has no pass.
+	Caught bool
 
 	// Address is Peer if that is the client's own. Otherwise it is missing, and
 	// nothing is looked up, counted or banned by address.
