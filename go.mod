@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/BurntSushi/toml v1.6.0
-	github.com/caddyserver/caddy/v2 v2.9.0
+	github.com/caddyserver/caddy/v2 v2.11.9
 	github.com/caddyserver/certmagic v0.25.6
 	github.com/cespare/xxhash/v2 v2.3.0
 	github.com/dunglas/httpsfv v1.1.1
@@ -38,7 +38,7 @@ require (
 	filippo.io/edwards25519 v1.2.0 // indirect
 	github.com/AndreasBriese/bbloom v0.0.0-20190825152654-46b345b51c96 // indirect
 	github.com/DeRuina/timberjack v1.4.8 // indirect
-	github.com/KimMachineGun/automemlimit v0.7.1 // indirect
+	github.com/KimMachineGun/automemlimit v1.0.0 // indirect
 	github.com/Masterminds/goutils v1.1.1 // indirect
 	github.com/Masterminds/semver/v3 v3.5.0 // indirect
 	github.com/Masterminds/sprig/v3 v3.3.0 // indirect
@@ -106,8 +106,8 @@ require (
 	github.com/prometheus/common v0.71.0 // indirect
 	github.com/prometheus/otlptranslator v1.0.0 // indirect
 	github.com/prometheus/procfs v0.22.0 // indirect
-	github.com/quic-go/qpack v0.5.1 // indirect
-	github.com/quic-go/quic-go v0.48.2 // indirect
+	github.com/quic-go/qpack v0.6.0 // indirect
+	github.com/quic-go/quic-go v0.63.0 // indirect
 	github.com/rivo/uniseg v0.4.7 // indirect
 	github.com/rs/xid v1.6.0 // indirect
 	github.com/russross/blackfriday/v2 v2.1.0 // indirect
@@ -184,20 +184,4 @@ require (
 	google.golang.org/protobuf v1.36.12 // indirect
 	gopkg.in/yaml.v3 v3.0.1 // indirect
 	howett.net/plist v1.0.1 // indirect
-)
-
-// Whoever builds the plugin can go no lower than the versions required above, and ignores what
-// follows. So those are the oldest Caddy's, and this checkout builds with the ones below.
-replace (
-	github.com/KimMachineGun/automemlimit => github.com/KimMachineGun/automemlimit v1.0.0
-	github.com/caddyserver/caddy/v2 => github.com/caddyserver/caddy/v2 v2.11.9
-	github.com/quic-go/qpack => github.com/quic-go/qpack v0.6.0
-	github.com/quic-go/quic-go => github.com/quic-go/quic-go v0.63.0
-)
-
-// Older Caddys do not compile with these. Without this, the newer Caddy would raise the requirements to them.
-exclude (
-	github.com/KimMachineGun/automemlimit v1.0.0
-	github.com/quic-go/qpack v0.6.0
-	github.com/quic-go/quic-go v0.63.0
 )
