@@ -176,7 +176,7 @@ func TestAStoreThatKeepsLosingDataIsAnOutage(t *testing.T) {
 func TestJunkFromAStoreIsBounded(t *testing.T) {
 	store := &fakeStore{}
 	inBubble(t, store, func(t *testing.T, _ *lt.World, s *lt.Server) {
-		huge := strings.Repeat("x", 50_000)
+		huge := strings.Repeat("o", 50_000)
 		junk := &ledger.Changes{
 			Bans:     []*ledger.Ban{nil, {}, {BanKey: lt.BanKey(1, ledger.Origin(huge))}},
 			Marks:    []ledger.Mark{{Fact: 200, Until: 1}},
