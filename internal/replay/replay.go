@@ -119,7 +119,7 @@ func Describe(e *accesslog.Entry, v *visit.Visit) {
 		TLSVersion: e.TLSVersion, LoggedDisguise: visit.Disguise(e.Gate.Disguise),
 	}
 	v.SetScheme(e.TLS)
-	v.Response = visit.Response{Status: e.Status, Bytes: e.Bytes, ContentType: e.ContentType}
+	v.Response = visit.Response{Status: e.Status, Bytes: e.Bytes, ContentType: e.ContentType, SiteTime: e.Duration}
 }
 
 func (p *player) judge(v *visit.Visit, host, signer string) error {

@@ -54,10 +54,11 @@ func (p *parser) parseCaddy(object gjson.Result, stamp string) (*Entry, error) {
 		return nil, errBadTime
 	case e.Method == "":
 		return nil, errNoRequest
-	case !hasHeaders:
+	case !hasHeaders, e.UserAgent == redacted:
 		return nil, errNoAgent
 	}
-	e.Time = ended.Add(-p.times.duration(duration))
+	e.Duration = p.times.duration(duration)
+	e.Time = ended.Add(-e.Duration)
 	return e, e.setResponse(status, size)
 }
 

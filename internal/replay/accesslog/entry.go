@@ -32,6 +32,7 @@ type Entry struct {
 	Status      int
 	Bytes       int64
 	ContentType string
+	Duration    time.Duration // the upstream's if the log has that, else the whole request's; zero if it has neither
 
 	Gate Recorded
 
@@ -45,7 +46,7 @@ type Entry struct {
 // ForwardingHeaders are where proxies name their client, the likeliest first.
 var ForwardingHeaders = []string{"X-Forwarded-For", "Cf-Connecting-Ip", "True-Client-Ip", "X-Real-Ip"}
 
-// redacted is what Caddy logs in place of credentials.
+// redacted is what Caddy logs in place of credentials, and Traefik in place of any header that it is told to hide.
 const redacted = "REDACTED"
 
 // Recorded is what the gate wrote in the log when the request was live.

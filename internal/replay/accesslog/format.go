@@ -136,6 +136,7 @@ var apacheNames = map[string]string{
 	"r": "request", "m": "request_method", "U": "uri", "q": "args", "V": "host", "v": "server_name",
 	"p": "server_port", "localp": "server_port", "remotep": "remote_port", "REQUEST_SCHEMEe": "scheme", "REQUEST_SCHEMEx": "scheme",
 	"s": "status", "b": "body_bytes_sent", "B": "body_bytes_sent", "O": "bytes_sent",
+	"D": "duration_us", "usT": "duration_us", "msT": "duration_ms", "T": "duration_s", "sT": "duration_s",
 }
 
 var samples = map[string]string{"time_local": "02/Jan/2006:15:04:05 0700", "time_iso8601": "2006-01-02T15:04:05", "request": "GET / HTTP"}

@@ -30,6 +30,7 @@ var builtIn = mustCompile(
 	"$host "+combined+"$rest",
 	`[$time_local] $upstream_cache_status $upstream_status `+proxyManager+`[Sent-to $server] "$http_user_agent" "$http_referer"`,
 	`[$time_local] `+proxyManager+`"$http_user_agent" "$http_referer"`,
+	common+` $host "$http_referer" "$http_user_agent" "$http_x_forwarded_for"`, // IONOS
 	common, // to be refused for its true lack
 	"$host "+common,
 )
@@ -107,6 +108,9 @@ func (p *parser) checkAmbiguity(vs *values, f *Format) error {
 			return errOddAgent
 		}
 	}
+	if name := vs.text[host]; f.parts[0].field == peer && name != "" && (!strings.Contains(name, ".") || p.checkLeadingHost(name) != nil) {
+		return errUnknownFormat // what has the place of IONOS's host may be a duration
+	}
 	if f.parts[0].field == host {
 		return p.checkLeadingHost(vs.text[host])
 	}
@@ -163,9 +167,9 @@ func isID(word string) bool {
 }
 
 const (
-	albFormat = `$type $time_iso8601 $elb $remote_addr $target $t1 $t2 $t3 $status $target_status $received $bytes_sent ` +
+	albFormat = `$type $time_iso8601 $elb $remote_addr $target $t1 $upstream_response_time $t3 $status $target_status $received $bytes_sent ` +
 		`"$request_method $scheme://$host$request_uri $protocol" "$http_user_agent" $rest`
-	envoyFormat = `[$time_iso8601] "$request" $status $flags $received $bytes_sent $t1 $t2 ` +
+	envoyFormat = `[$time_iso8601] "$request" $status $flags $received $bytes_sent $duration_ms $t2 ` +
 		`"$http_x_forwarded_for" "$http_user_agent" "$id" "$host" $rest`
 )
 

@@ -14,10 +14,11 @@ const giveFormat = "give the server's log_format or LogFormat line with --log-fo
 // Why a line gave no entry.
 var (
 	// These are no faults, in a log that has requests too.
-	errBlank        = errors.New("it is blank")
-	errNotAccess    = errors.New("it is no request")
-	errCaddyMessage = fmt.Errorf("%w, but one of Caddy's own messages; a site's `log` directive turns its access log on", errNotAccess)
-	errOtherMessage = fmt.Errorf("%w, or its JSON has keys that are not known; for an access log, %s", errNotAccess, giveFormat)
+	errBlank          = errors.New("it is blank")
+	errNotAccess      = errors.New("it is no request")
+	errCaddyMessage   = fmt.Errorf("%w, but one of Caddy's own messages; a site's `log` directive turns its access log on", errNotAccess)
+	errOtherMessage   = fmt.Errorf("%w, or its JSON has keys that are not known; for an access log, %s", errNotAccess, giveFormat)
+	errCloudflaresOwn = fmt.Errorf("%w of a visitor's, as its ClientRequestSource is not eyeball", errNotAccess)
 
 	errUnknownFormat = errors.New("it is in no format that is read by itself; " + giveFormat)
 	errAmbiguous     = errors.New(giveFormat)
@@ -29,7 +30,7 @@ var (
 	errNoRequest     = errors.New("it holds no HTTP request")
 	errBadStatus     = errors.New("its status or size is not a number")
 	errCutOff        = errors.New("it ends inside a quoted field")
-	errNoAgent       = errors.New("it has no field for the User-Agent")
+	errNoAgent       = errors.New("it has no field for the User-Agent, or has it redacted")
 )
 
 // parser reads the lines of one log. Without a format, each may have any that is known.

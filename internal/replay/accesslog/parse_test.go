@@ -32,7 +32,7 @@ const (
 
 var (
 	began        = time.Date(2026, 3, 2, 12, 5, 3, 0, time.UTC)
-	compareAddrs = cmp.Options{cmpopts.EquateComparable(netip.Addr{}), cmpopts.IgnoreUnexported(Entry{})}
+	compareAddrs = cmp.Options{cmpopts.EquateComparable(netip.Addr{}), cmpopts.IgnoreUnexported(Entry{}), cmpopts.IgnoreFields(Entry{}, "Duration")}
 )
 
 func parseOne(line string) (Entry, error) {

@@ -52,7 +52,8 @@ type summary struct {
 }
 
 func badLine(file string, number int, cause error, line string) BadLine {
-	return BadLine{File: file, Line: number, Cause: text.Printable(nameFormat(trim(line), cause)), Text: text.Printable(text.Clip(line, maxExampleText))}
+	shown := text.Clip(text.ShownLine(text.Clip(line, 8*maxExampleText)), maxExampleText)
+	return BadLine{File: file, Line: number, Cause: text.Printable(nameFormat(trim(line), cause)), Text: text.Printable(shown)}
 }
 
 func (s *summary) warn(file, format string, args ...any) {
@@ -160,7 +161,7 @@ func (s *summary) conclude(file string, c *logCounts, damage error) error {
 		return c.ledByAddress.refusal()
 	case c.noLogins():
 		return c.sampled.refusal()
-	case c.anyAgentField:
+	case c.anyAgent, c.anyAgentField && c.withoutAgentField <= c.entries:
 	case c.entries > 0, c.withoutAgentField > 0:
 		return fmt.Errorf("%s: %w: %s", file, ErrNoUserAgents, logAgents)
 	case damage != nil:

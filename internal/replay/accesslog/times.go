@@ -99,17 +99,16 @@ func decimal(s string) (whole, billionths int64, ok bool) {
 	return whole, billionths, ok
 }
 
+const longestRequest = 365 * 24 * time.Hour
+
 // duration reads any of Caddy's duration formats, and returns zero for anything else.
 //
 // Seconds have a fraction, but milliseconds and nanoseconds are both bare whole
 // numbers. No request takes under a microsecond, so a small one gives milliseconds
 // away. In doubt it is nanoseconds: that mistake only dates a request at its end.
 func (c *timeParser) duration(s string) time.Duration {
-	const (
-		longest = 365 * 24 * time.Hour
-		// A coarse clock, as on Windows, logs zero nanoseconds too, and otherwise more than this.
-		coarseTick = 100_000
-	)
+	// A coarse clock, as on Windows, logs zero nanoseconds too, and otherwise more than this.
+	const coarseTick = 100_000
 	whole, billionths, ok := decimal(s)
 	var d time.Duration
 	switch {
@@ -123,7 +122,7 @@ func (c *timeParser) duration(s string) time.Duration {
 	default:
 		d = time.Duration(whole)
 	}
-	if d < 0 || d > longest {
+	if d < 0 || d > longestRequest {
 		return 0
 	}
 	return d
