@@ -30,8 +30,10 @@ func (d *decision) optedOut() result {
 	switch d.Purpose {
 	case agent.AITraining:
 		use = rules.AITraining
-	case agent.AISearch, agent.AIUser:
+	case agent.AISearch:
 		use = rules.AIInput
+	case agent.AIUser:
+		use = rules.AIUserInput
 	case agent.Search:
 		use = rules.Search
 	default:

@@ -12,8 +12,8 @@ import (
 // A nil *Group allows everything, at any pace.
 type Group struct {
 	index   *index
-	members []member          // ordered by section, one for each
-	uses    *[useCount]*Group // nil in a file that speaks of no use
+	members []member                 // ordered by section, one for each
+	uses    *[AIUserInput + 1]*Group // nil in a file that speaks of no use
 	paces   []*pace
 	// alternative is the group that a crawler may believe to be its own while the
 	// file, read strictly, leaves it to "*". Only what both refuse is refused.

@@ -19,11 +19,17 @@ const (
 	AIInput
 	// Search is indexing the page, to link to it and quote it: search in both.
 	Search
-	useCount
+	// AIUserInput is AIInput of a page that a person asked for. It has no label of its own:
+	// ai-input=no refuses it, and ai-use=n, which does not speak of such a fetch, does not.
+	AIUserInput
+	useCount = AIUserInput // of the uses that have a label
 )
 
 // String returns the use's label in a Content-Signal line.
 func (u Use) String() string {
+	if u == AIUserInput {
+		u = AIInput
+	}
 	if u >= useCount {
 		return "Use(" + strconv.Itoa(int(u)) + ")"
 	}
@@ -39,7 +45,7 @@ func (u Use) String() string {
 // line matches, it is permitted and the Rule is zero. A named group takes
 // nothing from "*". Permits allocates no more than Match does.
 func (g *Group) Permits(use Use, url string) (permitted bool, rule Rule) {
-	if g == nil || g.uses == nil || use >= useCount {
+	if g == nil || g.uses == nil || use > AIUserInput {
 		return true, Rule{}
 	}
 	return g.uses[use].Match(url)
@@ -73,6 +79,7 @@ type signal struct {
 	path    string  // in normal form
 	length  uint32  // 0 if the line gives no path
 	answers [useCount]answer
+	ietf    bool // it is a Content-Usage line
 }
 
 // pairPattern finds each "label=value", and what separates it from the one before.
@@ -85,7 +92,7 @@ func readSignal(l *line, lint *linter) signal {
 	if l.key == keyContentUsage {
 		words = &contentUsage
 	}
-	s, path, pairs := signal{path: "/"}, "", l.value
+	s, path, pairs := signal{path: "/", ietf: l.key == keyContentUsage}, "", l.value
 	if strings.HasPrefix(pairs, "/") || strings.HasPrefix(pairs, "*") {
 		path = strings.FieldsFunc(pairs, func(c rune) bool { return c == ' ' || c == '\t' })[0]
 		pairs = strings.TrimSpace(pairs[len(path):])
@@ -175,15 +182,24 @@ func (f *File) addUses(agents []agentLine, signals []signal, lint *linter) {
 	for i, a := range agents {
 		agents[i].block = &block{section: a.block.number}
 	}
-	for use := range useCount {
+	ofUsers := slices.DeleteFunc(slices.Clone(signals), func(s signal) bool { return s.ietf && s.answers[AIInput] == no })
+	for use := range AIUserInput + 1 {
 		var byUse File
-		x := useIndex(signals, use)
+		var x *index
+		if use == AIUserInput {
+			x = useIndex(ofUsers, AIInput)
+		} else {
+			x = useIndex(signals, use)
+		}
 		byUse.addGroups(agents, x)
 		for id, g := range f.groups {
 			if g.uses == nil {
-				g.uses = new([useCount]*Group)
+				g.uses = new([AIUserInput + 1]*Group)
 			}
 			g.uses[use] = byUse.groups[id]
+		}
+		if use == AIUserInput {
+			break // its lines were checked as those of AIInput
 		}
 		findContradictions(&byUse, agents, x, func(loser, winner Rule) {
 			lint.line(loser.Line, warnUseOverruled, loser.Text, use.String(), winner.Text, winner.Line)
