@@ -80,6 +80,14 @@ var botCases = []struct{ ua, want string }{
 	{"C4BOT", "crawler other C4BOT says-bot"},
 
 	// The catalogue.
+	{"Mozilla/5.0 (compatible; ExaBot/1.0; +https://exa.ai)", "crawler ai-search ExaBot v1.0 listed says-bot"},
+	{"Mozilla/5.0 (compatible; Exabot/3.0; +http://www.exabot.com/go/robot)", "crawler other Exalead listed says-bot"},
+	{"GoogleOther", "crawler ai-training GoogleOther listed"},
+	{"GroupMeBot/1.0", "helper preview GroupMeBot v1.0 listed says-bot"},
+	{"Mozilla/5.0 (compatible; KeybaseBot; +https://keybase.io)", "helper preview KeybaseBot listed says-bot"},
+	{chrome + " (Refindbot/1.0)", "helper preview Refindbot v1.0 listed says-bot"},
+	{"SiteLockSpider [en] (WinNT; I ;Nav)", "helper monitor SiteLock listed says-bot"},
+	{"CloudflareBrowserRenderingCrawler/1.0", "crawler ai-search CloudflareBrowserRenderingCrawler v1.0 listed says-bot"},
 	{googlebot, "crawler search Googlebot v2.1 listed robots=Googlebot says-bot"},
 	{strings.Replace(android, "K)", "Nexus 5X Build/MMB29P)", 1) + " (compatible; Googlebot/2.1; +http://www.google.com/bot.html)",
 		"crawler search Googlebot v2.1 listed robots=Googlebot says-bot"},

@@ -70,13 +70,19 @@ func TestRealRobotsNamesLeavePeopleAlone(t *testing.T) {
 	}
 }
 
-func TestTheNamesInAIRobotsTxtAreCatalogued(t *testing.T) {
+func TestTheNamesInAIRobotsTxtAreAIBots(t *testing.T) {
 	// Names that no request bears, or that are too common a word to mean one bot.
 	skip := []string{"Applebot-Extended", "Google-Extended", "ChatGPT Agent", "Code", "OpenAI", "Operator", "Spider"}
+	// Search engines, a link preview, libraries and media monitors, which an opt-out of AI must not shut out.
+	others := []string{"Applebot", "Bravebot", "PetalBot", "facebookexternalhit", "Lightpanda", "Scrapy", "Awario", "EchoboxBot", "WARDBot"}
 	c := newCatalog(t)
 	for _, line := range readLines(t, corpusPath(t, "robots/ai.robots.txt")) {
-		if name, ok := strings.CutPrefix(line, "User-agent: "); ok && !slices.Contains(skip, name) && c.Classify(name, nil).Entry == nil {
-			t.Errorf("%s has no entry", name)
+		name, ok := strings.CutPrefix(line, "User-agent: ")
+		if !ok || slices.Contains(skip, name) {
+			continue
+		}
+		if id := c.Classify(name, nil); id.Entry == nil || strings.HasPrefix(id.Purpose.String(), "ai-") == slices.Contains(others, name) {
+			t.Errorf("%s is %s", name, summary(id))
 		}
 	}
 }
