@@ -32,6 +32,7 @@ func parseGlobal(d *lexer.Dispenser, earlier any) (any, error) {
 		list("resolvers IP[:PORT]...", &app.Resolvers, checkResolver),
 		parsed("verify_timeout DURATION", &app.VerifyTimeout),
 		{usage: "crawler NAME { ... }", repeats: true, read: func(line *lexer.Dispenser) error { return readCrawler(line, app) }},
+		repeatable(list("catalog FILE_OR_URL...", &app.CatalogSources, plugin.CheckCatalogSource)),
 		single("catalog_downloads on|off", func(value string) error {
 			if value != "on" && value != "off" {
 				return errUsage

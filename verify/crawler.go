@@ -33,9 +33,9 @@ func (v *Verifier) Register(m Methods) *Crawler {
 			c.lists = append(c.lists, v.listAt(list))
 		}
 	}
-	if m.SignatureCustom || !v.opts.NoCatalogDownloads {
+	if !v.opts.NoCatalogDownloads {
 		for _, agent := range m.SignatureAgents {
-			v.addSigner(agent, c, m.SignatureCustom)
+			v.addSigner(agent, c, false)
 		}
 	}
 	for _, agent := range m.CustomSignatureAgents {

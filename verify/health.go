@@ -42,6 +42,9 @@ func (v *Verifier) Health(ctx context.Context, probe bool) Health {
 			list.report(&h)
 		}
 	}
+	for _, source := range v.followed {
+		source.report(&h)
+	}
 	for _, s := range v.signers {
 		s.keys.report(&h)
 	}

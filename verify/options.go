@@ -94,9 +94,7 @@ type Methods struct {
 
 	// SignatureAgents are the URLs that the crawler sends in Signature-Agent.
 	SignatureAgents []string
-	// SignatureCustom marks them as the site owner's, like List.Custom.
-	SignatureCustom bool
-	// CustomSignatureAgents are the site owner's, whatever SignatureCustom says of the others.
+	// CustomSignatureAgents are those that the site's owner named, as with List.Custom.
 	CustomSignatureAgents []string
 }
 

@@ -13,7 +13,7 @@ import (
 func signingWorld(t *testing.T, changes ...func(*Options)) (*world, *sigtest.Signer, Methods) {
 	s := sigtest.Start(t)
 	w := newWorld(t, append(changes, func(o *Options) { o.transport = nil })...)
-	return w, s, Methods{Name: "SignBot", SignatureAgents: []string{s.URL()}, SignatureCustom: true}
+	return w, s, Methods{Name: "SignBot", CustomSignatureAgents: []string{s.URL()}}
 }
 
 func (w *world) signed(sign func(*http.Request, time.Time)) *http.Request {
@@ -49,9 +49,9 @@ func TestASignatureNamesItsCrawler(t *testing.T) {
 
 func TestSignersThatCauseNoFetch(t *testing.T) {
 	for name, change := range map[string]func(*Options, *Methods){
-		"not registered":     func(_ *Options, m *Methods) { m.SignatureAgents = nil },
-		"at another path":    func(_ *Options, m *Methods) { m.SignatureAgents[0] += "/keys" },
-		"built in, but HTTP": func(_ *Options, m *Methods) { m.SignatureCustom = false },
+		"not registered":     func(_ *Options, m *Methods) { m.CustomSignatureAgents = nil },
+		"at another path":    func(_ *Options, m *Methods) { m.CustomSignatureAgents[0] += "/keys" },
+		"built in, but HTTP": func(_ *Options, m *Methods) { *m = Methods{SignatureAgents: m.CustomSignatureAgents} },
 		"offline":            func(o *Options, _ *Methods) { o.Offline = true },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -68,7 +68,7 @@ func TestSignersThatCauseNoFetch(t *testing.T) {
 
 func TestBuiltInSignersCanBeSwitchedOff(t *testing.T) {
 	w, s, m := signingWorld(t, func(o *Options) { o.NoCatalogDownloads = true })
-	builtIn := w.Register(Methods{SignatureAgents: m.SignatureAgents})
+	builtIn := w.Register(Methods{SignatureAgents: m.CustomSignatureAgents})
 	w.wantSigner(w.signed(s.Sign), builtIn, w.Register(m))
 }
 
@@ -113,7 +113,7 @@ func TestAKeyDirectoryMayNotRedirect(t *testing.T) {
 	w, s, m := signingWorld(t)
 	web := httptest.NewServer(http.RedirectHandler(s.URL()+"/.well-known/http-message-signatures-directory", http.StatusFound))
 	defer web.Close()
-	m.SignatureAgents = []string{web.URL}
+	m.CustomSignatureAgents = []string{web.URL}
 	r := w.signed(s.SignLegacy)
 	r.Header.Set("Signature-Agent", `"`+web.URL+`"`)
 	w.wantSigner(r, w.Register(m), nil)

@@ -26,6 +26,7 @@ type Verifier struct {
 	dns       *dnsChecker
 	downloads *downloader
 	edges     *edges
+	followed  []*remote[[]byte]
 
 	registering sync.Mutex
 	lists       map[List]*remoteList

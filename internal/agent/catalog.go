@@ -5,13 +5,17 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"hash/maphash"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 )
 
-// Catalog is the built-in bots and the owner's. It never changes once made,
-// and is safe for concurrent use.
+// Catalog is the built-in bots, the owner's, and those of its sources, which alone
+// change once it is made. It is safe for concurrent use.
 type Catalog struct {
 	entries []*Entry
 	byName  map[string]*Entry
@@ -19,6 +23,10 @@ type Catalog struct {
 	// one look-up settles what a word is.
 	terms phrases[term]
 	cache *cache
+
+	loading sync.Mutex // guards sources
+	sources map[int][]definition
+	added   atomic.Pointer[additions]
 }
 
 // term is what a word or phrase of a User-Agent means: a role, or a bot.
@@ -40,7 +48,8 @@ func NewCatalog(amendments ...Amendment) (*Catalog, error) {
 	if err != nil {
 		return nil, fmt.Errorf("built-in catalogue: %w", err)
 	}
-	c := &Catalog{byName: make(map[string]*Entry, len(bots)), cache: &cache{seed: maphash.MakeSeed()}}
+	c := &Catalog{byName: make(map[string]*Entry, len(bots)), cache: &cache{seed: maphash.MakeSeed()}, sources: map[int][]definition{}}
+	c.added.Store(new(additions))
 	addVocabulary(&c.terms)
 	for _, bot := range bots {
 		e := c.add(bot.entry)
@@ -70,8 +79,11 @@ func (c *Catalog) add(e Entry) *Entry {
 	return &e
 }
 
-// Entries returns every entry, the owner's new ones last. The caller must not change the slice.
-func (c *Catalog) Entries() []*Entry { return c.entries }
+// Entries returns every entry, the built-in ones first.
+func (c *Catalog) Entries() []*Entry { return slices.Concat(c.entries, c.added.Load().entries) }
 
 // Lookup returns the entry with this name, in any letter case, or nil.
-func (c *Catalog) Lookup(name string) *Entry { return c.byName[strings.ToLower(name)] }
+func (c *Catalog) Lookup(name string) *Entry {
+	name = strings.ToLower(name)
+	return cmp.Or(c.byName[name], c.added.Load().byName[name])
+}

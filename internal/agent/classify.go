@@ -21,7 +21,11 @@ func (c *Catalog) Classify(userAgent string, site *Names) Identity {
 	if r, stock := stockBrowser(userAgent); stock {
 		return Identity{Kind: Person, Browser: r.browser(), SendsFetchMetadata: r.sendsFetchMetadata()}
 	}
-	return c.parseCached(userAgent, site)
+	id := c.parseCached(userAgent, site)
+	if added := c.added.Load(); len(added.entries) > 0 {
+		return c.withAdditions(added, id, userAgent)
+	}
+	return id
 }
 
 func (c *Catalog) parse(userAgent string, site *Names) Identity {

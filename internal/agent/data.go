@@ -48,8 +48,8 @@ type botData struct {
 	Signer          string    `toml:"signer"`
 }
 
-// builtIn is an entry with the tokens that lead to it.
-type builtIn struct {
+// definition is an entry with the tokens that lead to it.
+type definition struct {
 	entry           Entry
 	tokens          []string
 	ownDeviceTokens []string
@@ -58,9 +58,9 @@ type builtIn struct {
 	appStack        bool
 }
 
-var builtIns = sync.OnceValues(func() ([]builtIn, error) { return parseCatalogue(catalogueText) })
+var builtIns = sync.OnceValues(func() ([]definition, error) { return parseCatalogue(catalogueText) })
 
-func parseCatalogue(text string) ([]builtIn, error) {
+func parseCatalogue(text string) ([]definition, error) {
 	var file struct {
 		Groups []groupData               `toml:"group"`
 		Ranges map[string][]netip.Prefix `toml:"known_ranges"`
@@ -72,7 +72,7 @@ func parseCatalogue(text string) ([]builtIn, error) {
 	if unknown := meta.Undecoded(); len(unknown) > 0 {
 		return nil, fmt.Errorf("unknown key %s", unknown[0])
 	}
-	var all []builtIn
+	var all []definition
 	for _, group := range file.Groups {
 		for _, name := range group.Names {
 			group.Bots = append(group.Bots, botData{Name: name})
@@ -89,7 +89,7 @@ func parseCatalogue(text string) ([]builtIn, error) {
 	return all, nil
 }
 
-func (g groupData) expand(bot botData) (builtIn, error) {
+func (g groupData) expand(bot botData) (definition, error) {
 	e := Entry{
 		Name:          bot.Name,
 		Operator:      cmp.Or(bot.Operator, g.Operator),
@@ -121,9 +121,9 @@ func (g groupData) expand(bot botData) (builtIn, error) {
 	case "lists":
 		e.ListsComplete = true
 	default:
-		return builtIn{}, fmt.Errorf("complete is %q; accepted values: dns, dns+lists, dns-ipv4, lists", g.Complete)
+		return definition{}, fmt.Errorf("complete is %q; accepted values: dns, dns+lists, dns-ipv4, lists", g.Complete)
 	}
-	b := builtIn{
+	b := definition{
 		entry: e, tokens: []string{bot.Name}, ownDeviceTokens: bot.OwnDeviceTokens,
 		leading: g.Leading, ownDevice: g.OwnDevice, appStack: g.AppStack,
 	}

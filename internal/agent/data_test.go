@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func loadBuiltIns(tb testing.TB) []builtIn {
+func loadBuiltIns(tb testing.TB) []definition {
 	tb.Helper()
 	bots, err := builtIns()
 	if err != nil {

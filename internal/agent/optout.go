@@ -9,8 +9,8 @@ import (
 // the catalogue's order: one for each bot, and for AITraining also names such as Google-Extended.
 // It leaves out any that a search engine would take for its own, so Search yields none.
 func (c *Catalog) OptOutTokens(purposes []Purpose) []string {
-	searched := map[string]bool{}
-	for _, e := range c.entries {
+	entries, searched := c.Entries(), map[string]bool{}
+	for _, e := range entries {
 		if e.Purpose == Search {
 			for _, name := range slices.Concat(e.RobotsNames, e.FallbackNames, e.AlsoAllowedAs) {
 				searched[productToken(name)] = true
@@ -18,7 +18,7 @@ func (c *Catalog) OptOutTokens(purposes []Purpose) []string {
 		}
 	}
 	var tokens []string
-	for _, e := range c.entries {
+	for _, e := range entries {
 		if slices.Contains(purposes, e.Purpose) && !searched[productToken(e.RobotsNames[0])] {
 			tokens = append(tokens, e.RobotsNames[0])
 		}

@@ -12,12 +12,14 @@ type Directory struct {
 	Verifier *verify.Verifier
 
 	crawlers []*verify.Crawler // by the entry's index
+	unproved *verify.Crawler   // stands for every bot that a source adds
 	entries  map[*verify.Crawler]*agent.Entry
 }
 
 // New registers the catalogue's bots with the verifier.
 func New(catalog *agent.Catalog, verifier *verify.Verifier) *Directory {
 	d := &Directory{Catalog: catalog, Verifier: verifier, entries: map[*verify.Crawler]*agent.Entry{}}
+	d.unproved = verifier.Register(verify.Methods{})
 	for _, entry := range catalog.Entries() {
 		crawler := verifier.Register(entry.Methods)
 		d.crawlers, d.entries[crawler] = append(d.crawlers, crawler), entry
@@ -26,7 +28,12 @@ func New(catalog *agent.Catalog, verifier *verify.Verifier) *Directory {
 }
 
 // Crawler returns the means to check an entry's name.
-func (d *Directory) Crawler(entry *agent.Entry) *verify.Crawler { return d.crawlers[entry.Index] }
+func (d *Directory) Crawler(entry *agent.Entry) *verify.Crawler {
+	if entry.Index >= len(d.crawlers) {
+		return d.unproved
+	}
+	return d.crawlers[entry.Index]
+}
 
 // Entry returns the bot that a crawler stands for.
 func (d *Directory) Entry(crawler *verify.Crawler) *agent.Entry { return d.entries[crawler] }

@@ -13,9 +13,9 @@ func For(catalog *agent.Catalog, purposes []agent.Purpose) func(file []byte) ([]
 	if len(purposes) == 0 {
 		return nil
 	}
-	tokens := catalog.OptOutTokens(purposes)
 	return func(file []byte) ([]byte, error) {
-		own, wanted := rules.Parse(file), slices.Clone(tokens)
+		// The catalogue's sources change while it runs.
+		own, wanted := rules.Parse(file), catalog.OptOutTokens(purposes)
 		for _, entry := range catalog.Entries() {
 			if slices.ContainsFunc(entry.RobotsNames, own.Names) {
 				wanted = slices.DeleteFunc(wanted, func(token string) bool { return token == entry.RobotsNames[0] })

@@ -36,8 +36,12 @@ type App struct {
 	// Crawlers to add to the catalogue, or amendments to built-in ones.
 	Crawlers []Crawler `json:"crawlers,omitempty"`
 
+	// Files or URLs that list more bots, in the built-in catalogue's TOML or as ai.robots.txt's robots.json.
+	// They add names, and no proof. A URL is read again daily, and a file when it changes.
+	CatalogSources []string `json:"catalog,omitempty"`
+
 	// If false, the built-in crawlers' address lists and keys, and the CDNs' ranges,
-	// are never fetched. Those that Crawlers name still are. Default: true.
+	// are never fetched. Those that Crawlers and CatalogSources name still are. Default: true.
 	CatalogDownloads *bool `json:"catalog_downloads,omitempty"`
 
 	// Where bans and the like are kept. Default: a file in Caddy's data directory.
@@ -140,6 +144,7 @@ func (a *App) start() {
 	a.process.activate(a)
 	ctx, cancel := context.WithCancel(context.Background())
 	a.cancel = cancel
+	a.directory.Verifier.Refresh(ctx, time.Now())
 	a.background.Go(func() { a.runMaintenance(ctx) })
 	a.background.Go(func() { a.emitEvents(ctx) })
 	if a.Report != nil {

@@ -17,6 +17,7 @@ func (a *App) runMaintenance(ctx context.Context) {
 		case <-ticker.C:
 		}
 		p, now := a.process, time.Now()
+		a.directory.Verifier.Refresh(ctx, now)
 		for _, site := range p.ledger.EndSwarms(now) {
 			a.announceSwarm(site, false)
 		}

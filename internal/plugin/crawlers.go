@@ -1,8 +1,11 @@
 package plugin
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"net/netip"
 	"regexp"
 	"strings"
@@ -13,6 +16,7 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/directory"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
 )
 
@@ -92,9 +96,25 @@ func (a *App) Catalog() (*agent.Catalog, error) {
 	return agent.NewCatalog(amendments...)
 }
 
-// NewDirectory builds the catalogue and a verifier, which the caller must close.
-// The app's settings are laid over opts.
+// CheckCatalogSource says why source cannot follow the catalog option.
+func CheckCatalogSource(source string) error {
+	if source == "" || strings.Contains(source, "://") && !hasPlaceholder(source) && !policy.IsWebURL(source) {
+		return fmt.Errorf("bad catalog %q; %s", source, acceptedLists)
+	}
+	return nil
+}
+
+// NewDirectory builds the catalogue, with its sources read once, and a verifier, which
+// the caller must close. It is for dry runs. The app's settings are laid over opts.
 func (a *App) NewDirectory(opts verify.Options) (*directory.Directory, error) {
+	d, err := a.newDirectory(opts)
+	if err == nil {
+		d.Verifier.Refresh(context.Background(), time.Now())
+	}
+	return d, err
+}
+
+func (a *App) newDirectory(opts verify.Options) (*directory.Directory, error) {
 	catalog, err := a.Catalog()
 	if err != nil {
 		return nil, err
@@ -104,6 +124,23 @@ func (a *App) NewDirectory(opts verify.Options) (*directory.Directory, error) {
 	verifier, err := verify.New(opts)
 	if err != nil {
 		return nil, err
+	}
+	log := cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	for n, written := range a.CatalogSources {
+		source, err := expand("catalog", written)
+		if err := cmp.Or(err, CheckCatalogSource(source)); err != nil {
+			verifier.Close()
+			return nil, err
+		}
+		verifier.Follow(source, func(body []byte) error {
+			summary, err := catalog.LoadSource(n, body)
+			if err == nil {
+				// By its place, since a URL may hold a secret.
+				log.Info("read a catalogue", "source", n+1, "added", summary.Added,
+					"unfit_names", text.Loggable(strings.Join(summary.Unfit, ", ")), "proof_ignored", text.Loggable(strings.Join(summary.Unproved, ", ")))
+			}
+			return err
+		})
 	}
 	return directory.New(catalog, verifier), nil
 }
@@ -120,14 +157,15 @@ func (d pooledDirectory) Destruct() error {
 
 func (a *App) joinDirectory() error {
 	settings, err := json.Marshal(&App{
-		Resolvers: a.Resolvers, VerifyTimeout: a.VerifyTimeout, Crawlers: a.Crawlers, CatalogDownloads: a.CatalogDownloads,
+		Resolvers: a.Resolvers, VerifyTimeout: a.VerifyTimeout, Crawlers: a.Crawlers,
+		CatalogSources: a.CatalogSources, CatalogDownloads: a.CatalogDownloads,
 	})
 	if err != nil {
 		return err
 	}
 	pooled, _, err := directories.LoadOrNew(string(settings), func() (caddy.Destructor, error) {
 		p := a.process
-		made, err := a.NewDirectory(verify.Options{Storage: p, Memory: verifiedAddresses{p.ledger}, Logger: p.logger})
+		made, err := a.newDirectory(verify.Options{Storage: p, Memory: verifiedAddresses{p.ledger}, Logger: p.logger})
 		return pooledDirectory{made}, err
 	})
 	if err != nil {

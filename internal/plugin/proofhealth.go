@@ -29,7 +29,7 @@ func (a *App) proofFindings(ctx context.Context, probe bool) (findings []finding
 		source := text.Printable(failed.Source)
 		findings = append(findings, finding.Finding{
 			Code: finding.FailingList, Subject: source, Problem: describeFailure(failed),
-			Mend: "Repair it, or correct the address_list, signature_agent or gatekeeper_list line that names " + source,
+			Mend: "Repair it, or correct the address_list, signature_agent, catalog or gatekeeper_list line that names " + source,
 		})
 	}
 	// A firewall makes them all fail, and one line mends that.
