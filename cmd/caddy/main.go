@@ -2,6 +2,8 @@
 package main
 
 import (
+	_ "time/tzdata" // as in Caddy's own program, for systems and images that have no zone files
+
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 	_ "github.com/caddyserver/caddy/v2/modules/standard"
 

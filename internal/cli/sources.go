@@ -70,12 +70,7 @@ func (f *configFlags) load() ([]byte, error) {
 	if _, err := caddy.ProvisionContext(&caddy.Config{Logging: quiet}); err != nil {
 		return nil, err
 	}
-	return configAndError(caddycmd.LoadConfig(f.config, f.adapter))
-}
-
-// configAndError takes LoadConfig's first and last results. Caddy 2.11 added one between them.
-func configAndError(config []byte, rest ...any) ([]byte, error) {
-	err, _ := rest[len(rest)-1].(error)
+	config, _, _, err := caddycmd.LoadConfig(f.config, f.adapter)
 	return config, err
 }
 
