@@ -123,9 +123,7 @@ func TestItFollowsEditsAndOutlivesAnOutage(t *testing.T) {
 	c.Expect("disallowed", request)
 	c.Expect("served", bot(gt.Googlebot, google, "/"))
 
-	// A reload ends the rest that follows a failed fetch.
 	status.Store(http.StatusNotFound)
-	c.Reload()
 	c.Await("served", request)
 }
 
@@ -155,7 +153,8 @@ func TestARobotsTxtThatHangsDoesNotTakeTheSiteDown(t *testing.T) {
 	})
 	c := start(t, "http:// {\ngatekeeper\nreverse_proxy "+upstream+"\n}")
 	c.Expect("served", gt.Person(stranger, "/"))
-	c.Expect("served", bot(gt.GPTBot, stranger, "/"))
+	c.Expect("served", bot(gt.Googlebot, google, "/"))
+	c.Expect("proof_unavailable", bot(gt.Polite, stranger, "/"))
 	c.Stop()
 }
 
@@ -196,7 +195,7 @@ func TestAHungFastCGIDoesNotHoldUpAReload(t *testing.T) {
 	gt.Must(t, err)
 	defer php.Close()
 	c := start(t, "http:// {\ngatekeeper\nrespond /page ok\nreverse_proxy "+php.Addr().String()+" {\ntransport fastcgi\n}\n}")
-	c.Expect("served", bot(gt.Polite, stranger, "/page"))
+	c.Expect("served", bot(gt.Googlebot, google, "/page"))
 	c.Reload()
 	c.Stop()
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"compress/gzip"
 	"fmt"
 	"net/http"
 	"strings"
@@ -40,72 +39,66 @@ func expectFetches(t *testing.T, fetches *atomic.Int32, most int32) {
 	}
 }
 
-func TestTheGatesFetchDoesNotKeepTrippingAHealthCheck(t *testing.T) {
+func TestWhereTheGateIsRefusedNoClientsCopyBindsAndDoctorSaysSo(t *testing.T) {
 	t.Parallel()
-	upstream, fetches := app(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) })
-	c := start(t, proxied("http://site.test", "observe\nrobots_refresh 1ms", upstream+" {\nfail_duration 200ms\nunhealthy_status 5xx\n}"))
-	for range 40 {
-		c.Expect("served", gt.Person(stranger, "/"))
-	}
-	expectFetches(t, fetches, 0)
-
-	c.Do(bot(gt.Polite, stranger, "/"))
-	c.AwaitLog("robots_file")
-	c.Await("served", bot(gt.Polite, stranger, "/"))
-	for range 40 {
-		c.Expect("served", bot(gt.Polite, stranger, "/"))
-	}
-	expectFetches(t, fetches, 1)
-	expectCount(t, c.Log(), "robots_file", 1)
-}
-
-func TestItLearnsFromClientsWhereOnlyTheCDNIsServed(t *testing.T) {
-	t.Parallel()
-	upstream, fetches := app(t, func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case r.Header.Get("Cdn-Secret") == "":
+	upstream, _ := app(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Cdn-Secret") == "" {
 			w.WriteHeader(http.StatusForbidden)
-		case r.UserAgent() == "curl/8":
-			w.Header().Set("Vary", "Accept-Encoding, User-Agent")
-			fallthrough
-		case r.URL.RawQuery != "" || r.Host != "site.test" || r.Header.Get("Shaped") != "":
-			fmt.Fprint(w, "User-agent: *\nDisallow: /shaped\n")
-		case r.Header.Get("If-None-Match") != "":
-			w.WriteHeader(http.StatusNotModified)
-		case strings.Contains(r.Header.Get("Accept-Encoding"), "br"):
-			w.Header().Set("Content-Encoding", "br")
-		default:
-			w.Header().Set("Content-Encoding", "gzip")
-			zipper := gzip.NewWriter(w)
-			fmt.Fprint(zipper, "User-agent: *\nDisallow: /private/\n")
-			zipper.Close()
+			return
 		}
+		fmt.Fprint(w, closed)
 	})
 	c := start(t, proxied("http://site.test", "", upstream))
-	c.Expect("served", bot(gt.Polite, "", "/private/a"))
+	c.Expect("served", bot(gt.Polite, stranger, "/"))
+	gt.Contains(t, c.Do(bot(gt.Polite, stranger, "/robots.txt").With("Cdn-Secret", "x")).Body, closed)
+	c.Expect("served", bot(gt.Googlebot, google, "/"))
+	c.Expect("served", bot(gt.Polite, "198.51.100.1", "/"))
 	c.AwaitLog("robots_file")
+	report := strings.Join(strings.Fields(c.Run("gatekeeper", "doctor").Out), " ")
+	gt.Contains(t, report, "refused the gate's own request with 403", "caddy-gatekeeper/1", "192.0.2.1", "robots_file")
+}
 
-	reading := func(agent, target string) gt.Request {
-		return bot(agent, "198.51.100.1", target).With("Cdn-Secret", "x")
+func TestNoHostIsHeldToItsNeighboursRules(t *testing.T) {
+	t.Parallel()
+	upstream, _ := app(t, func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case strings.HasPrefix(r.Host, "parked"):
+			fmt.Fprint(w, closed)
+		case strings.HasPrefix(r.Host, "broken"):
+			w.WriteHeader(http.StatusInternalServerError)
+		default:
+			fmt.Fprint(w, "User-agent: *\nDisallow: /private/\n")
+		}
+	})
+	c := start(t, proxied("http://*.test", "", upstream))
+	visit := func(kind string, hosts int) {
+		for n := range hosts {
+			c.Do(bot(gt.GPTBot, fmt.Sprint("198.51.100.", n+1), "/").On(fmt.Sprint(kind, n, ".test")))
+		}
 	}
-	shaped := []gt.Request{reading("curl/8", "/robots.txt"), reading(gt.Chrome, "/robots.txt?a"), reading(gt.Polite, "/robots.txt").On("site.test:7")}
-	for name, value := range map[string]string{
-		"Cookie": "a=b", "Authorization": "Basic YTpi", "Range": "bytes=0-", "Forwarded": "for=x;host=other.test", "X-Original-URL": "/a",
-	} {
-		shaped = append(shaped, reading(gt.Polite, "/robots.txt").With(name, value).With("Shaped", "yes"))
-	}
-	for _, request := range append(shaped, reading(gt.Polite, "/robots.txt").With("X-Forwarded-Host", "other.test").With("Shaped", "yes")) {
-		gt.Contains(t, c.Do(request).Body, "/shaped")
-		c.Expect("served", bot(gt.Polite, "", "/shaped"))
+	visit("parked", 2)
+	visit("broken", 3)
+	c.Expect("served", bot(gt.Googlebot, google, "/").On("open1.test"))
+	visit("parked", 45)
+	for range 15 {
+		c.Expect("served", bot(gt.Polite, stranger, "/").On("open2.test"))
 	}
 
-	c.Expect("served", reading(gt.Polite, "/robots.txt").With("Accept-Encoding", "br, gzip").With("If-None-Match", `"a"`))
-	c.Await("disallowed", bot(gt.Polite, "", "/private/a"))
-	c.Expect("disallowed", bot(gt.Googlebot, google, "/private/a"))
-	expectFetches(t, fetches, 1)
-	c.Stop()
-	c.Start()
-	c.Expect("disallowed", bot(gt.Polite, "", "/private/a"))
+	// These use up the minute's fetches.
+	visit("parked", 100)
+	for range 15 {
+		if answer := c.Do(bot(gt.Polite, stranger, "/").On("open3.test")); answer.Status != http.StatusOK &&
+			(answer.Status != http.StatusServiceUnavailable || answer.Header.Get("Retry-After") != "60") {
+			t.Fatalf("%s %v", answer.Outcome(), answer.Header)
+		}
+	}
+	c.Expect("proof_unavailable", bot(gt.Polite, stranger, "/").On("open4.test"))
+	c.Expect("served", bot(gt.Polite, stranger, "/robots.txt").On("open5.test"))
+	c.Expect("served", gt.Person("203.0.113.8", "/").On("open6.test"))
+	c.Expect("served", bot("Slackbot-LinkExpanding 1.0 (+https://api.slack.com/robots)", "203.0.113.9", "/").On("open7.test"))
+	c.Expect("served", bot(gt.Googlebot, google, "/").On("open8.test"))
+	c.Expect("disallowed", bot(gt.Googlebot, google, "/private/a").On("open9.test"))
+	c.Expect("served", bot(gt.Polite, stranger, "/").On("open2.test"))
 }
 
 func TestABlipSwitchesNothingOff(t *testing.T) {
@@ -125,7 +118,6 @@ func TestABlipSwitchesNothingOff(t *testing.T) {
 		fmt.Fprint(w, closed)
 	})
 	c := start(t, proxied("http://missing.test, http://empty.test, http://page.test, http://away.test", "trap /trap/*", upstream))
-	const reader = "198.51.100.1"
 	for round, blip := range []bool{false, true, false} {
 		down.Store(blip)
 		c.Reload() // which has every host asked again
@@ -135,9 +127,6 @@ func TestABlipSwitchesNothingOff(t *testing.T) {
 		gt.Eventually(t, "each host to be asked", func() bool { return int(fetches.Load()) == (round+1)*len(blips) })
 		if blip {
 			gt.Eventually(t, "each blip to be seen", func() bool { return strings.Count(c.Log(), "the last good copy") == len(blips) })
-			for name := range blips {
-				c.Do(bot(gt.Polite, reader, "/robots.txt").On(name + ".test"))
-			}
 		}
 	}
 	c.Stop()
@@ -145,16 +134,14 @@ func TestABlipSwitchesNothingOff(t *testing.T) {
 	for name := range blips {
 		host := name + ".test"
 		c.Expect("disallowed", bot(gt.Googlebot, google, "/").On(host))
-		for from, want := range map[string]string{stranger: "banned", reader: "disallowed"} {
-			c.Expect("trapped", bot(gt.Polite, from, "/trap/a").On(host))
-			c.Expect(want, bot(gt.Polite, from, "/").On(host))
-		}
+		c.Expect("trapped", bot(gt.Polite, stranger, "/trap/a").On(host))
+		c.Expect("banned", bot(gt.Polite, stranger, "/").On(host))
 	}
 }
 
 func TestTenantsKeepTheirRulesThroughAReload(t *testing.T) {
 	t.Parallel()
-	const tenants = 300
+	const tenants = 60
 	var slow atomic.Bool
 	upstream, _ := app(t, func(w http.ResponseWriter, r *http.Request) {
 		if slow.Load() {
@@ -166,7 +153,9 @@ func TestTenantsKeepTheirRulesThroughAReload(t *testing.T) {
 		}
 	})
 	c := start(t, proxied("http://*.test", "", upstream))
-	request := func(n int) gt.Request { return bot(gt.GPTBot, "", "/").On(fmt.Sprintf("t%d.test", n)) }
+	request := func(n int) gt.Request {
+		return bot(gt.GPTBot, fmt.Sprint("198.51.100.", n+1), "/").On(fmt.Sprintf("t%d.test", n))
+	}
 	for n := range tenants {
 		c.Expect("disallowed", request(n))
 	}
@@ -250,12 +239,12 @@ func TestInventingHostsGainsNothing(t *testing.T) {
 	expectFetches(t, fetches, 0)
 
 	for range 200 {
-		if got := c.Do(anywhere(gt.Polite, stranger, "/private/a")).Outcome(); got != "disallowed" && got != "banned" {
+		if got := c.Do(anywhere(gt.Polite, stranger, "/private/a")).Outcome(); got != "disallowed" && got != "banned" && got != "proof_unavailable" {
 			t.Fatalf("host %d: %s", invented, got)
 		}
 	}
 	c.Expect("banned", anywhere(gt.Polite, stranger, "/"))
-	expectFetches(t, fetches, 17)
+	expectFetches(t, fetches, 21)
 
 	const slowBot = "SlowBot/1.0 (+https://slow.example)"
 	for range 10 {

@@ -29,7 +29,6 @@ func (g *Gate) answer(x server.Exchange, v *visit.Visit) error {
 	watched := &watcher{ResponseWriter: w}
 	err := g.next(x, watched, v)
 	v.Status, v.Bytes = cmp.Or(v.Status, watched.status), watched.bytes
-	g.noteOutage(v, err)
 	return err
 }
 

@@ -84,6 +84,10 @@ func (d *decision) nameless() bool {
 
 func (d *decision) proofUnavailable() result {
 	const retryAfter = time.Minute
+	if d.Kind == agent.Crawler && d.Proof != verify.Verified && d.Excuse == visit.NoExcuse && d.Site.RulesUnavailable() {
+		d.RetryAfter = retryAfter
+		return yes
+	}
 	if !d.CheckFailed || d.Kind != agent.Crawler {
 		return no
 	}

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 	"github.com/caddygatekeeper/caddy-gatekeeper/rules"
@@ -51,13 +50,9 @@ func (d *decision) optedOut() result {
 	return flagOnlyIf(use == rules.Search && !d.policy.SetByOwner(reason.OptedOut))
 }
 
-// withGrace forgives a client that may be obeying another copy: one from before the rule, or one that it was served.
+// withGrace forgives a client that may be obeying a copy from before the rule.
 func (d *decision) withGrace() result {
-	copies := d.Site.Robots().Cached(d.Time)
-	for _, reader := range appendReaderKeys(make([]ledger.Key, 0, 2), d.Visit) {
-		copies = d.Site.AppendRead(copies, d.ledger, reader, d.Time)
-	}
-	for _, other := range copies {
+	for _, other := range d.Site.Robots().Cached(d.Time) {
 		if allowed, _ := d.judge(other, false); allowed {
 			d.evidence.honest = true
 			return flagOnlyIf(d.Proof == verify.Verified && d.Purpose == agent.Search)

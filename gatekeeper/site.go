@@ -23,14 +23,14 @@ func (g *Gate) needRules(x server.Exchange, v *visit.Visit) (changed bool) {
 		return false
 	}
 	before := v.Site.Robots()
-	v.Site = g.parts.Sites.Need(x.Context(), v.Site, demandOf(v), sourceFor(x, v))
+	v.Site = g.parts.Sites.Need(x.Context(), v.Site, demandOf(v), dueSource(x, v))
 	return v.Site.Robots() != before
 }
 
 // wantRules is needRules for the sake of later requests, and does not wait.
 func (g *Gate) wantRules(x server.Exchange, v *visit.Visit) {
 	if g.parts.Sites != nil {
-		g.parts.Sites.Want(v.Site, demandOf(v), sourceFor(x, v))
+		g.parts.Sites.Want(v.Site, demandOf(v), dueSource(x, v))
 	}
 }
 
@@ -38,16 +38,24 @@ func demandOf(v *visit.Visit) site.Demand {
 	return site.Demand{Time: v.Time, Client: v.Peer, Verified: v.Proof == verify.Verified}
 }
 
-// sourceFor returns nil unless v is to set off a fetch. An address with a ban or an allowance
+// dueSource spares most requests the making of a source.
+func dueSource(x server.Exchange, v *visit.Visit) site.Source {
+	if !v.Site.Due(v.Time) {
+		return nil
+	}
+	return sourceFor(x, v)
+}
+
+// sourceFor returns nil unless v may set off a fetch. An address with a ban or an allowance
 // does not, nor does our own fetch when it comes back through a proxy.
 func sourceFor(x server.Exchange, v *visit.Visit) site.Source {
-	if !v.Site.Due(v.Time) || v.Standing != (ledger.Standing{}) || v.UserAgent == site.FetchAgent && v.Target == site.Path {
+	if v.Standing != (ledger.Standing{}) || v.UserAgent == site.FetchAgent && v.Target == site.Path {
 		return nil
 	}
 	return x.Robots(v)
 }
 
-// next lets the site answer, and learns from that what it can.
+// next lets the site answer.
 func (g *Gate) next(x server.Exchange, w http.ResponseWriter, v *visit.Visit) error {
 	if url := visit.ParseURL(v.Target); !url.Robots() || !v.Reads() || g.parts.Sites == nil {
 		return x.Next(w, x.Request(), v)
@@ -57,7 +65,7 @@ func (g *Gate) next(x server.Exchange, w http.ResponseWriter, v *visit.Visit) er
 
 func (g *Gate) serveRobots(x server.Exchange, w http.ResponseWriter, v *visit.Visit) error {
 	err := g.parts.Sites.Serve(w, v.Site, site.Read{
-		Demand: demandOf(v), Request: x.Request(), Target: v.Target, Readers: appendReaderKeys(nil, v), Source: sourceFor(x, v),
+		Demand: demandOf(v), Request: x.Request(), Source: sourceFor(x, v),
 		Next: func(w http.ResponseWriter, r *http.Request) (int, error) {
 			err := x.Next(w, r, v)
 			return v.Status, err
@@ -67,27 +75,4 @@ func (g *Gate) serveRobots(x server.Exchange, w http.ResponseWriter, v *visit.Vi
 		v.Status = 0 // opt_out may have answered in place of an error
 	}
 	return err
-}
-
-// noteOutage tells a site that is down from one that fails only on robots.txt. A server's
-// own 503 shows nothing, as it may be a health check that our fetch has tripped.
-func (g *Gate) noteOutage(v *visit.Visit, err error) {
-	if v.Status < http.StatusInternalServerError || err != nil && v.Status == http.StatusServiceUnavailable || g.parts.Sites == nil {
-		return
-	}
-	if url := visit.ParseURL(v.Target); !url.Robots() {
-		g.parts.Sites.NoteOutage(v.Site)
-	}
-}
-
-// appendReaderKeys adds what a reader of robots.txt is known by later.
-// A large crawler reads it from one address and crawls from others.
-func appendReaderKeys(keys []ledger.Key, v *visit.Visit) []ledger.Key {
-	if v.Address.IsValid() {
-		keys = append(keys, v.Site.HostScope.Address(v.Address))
-	}
-	if v.Proof == verify.Verified {
-		keys = append(keys, v.Site.HostScope.Name(v.Name))
-	}
-	return keys
 }

@@ -11,7 +11,7 @@ import (
 
 // Answer is what came of one request for robots.txt.
 type Answer struct {
-	*edition
+	*version
 	outcome   outcome
 	cause     string // why it holds no rules, for the owner
 	metNoGate bool
@@ -31,23 +31,23 @@ const (
 
 // Served returns the answer of a site that served body.
 func Served(body []byte) Answer {
-	e := editionOf(body)
+	e := versionOf(body)
 	switch warnings := e.File.Warnings(); {
 	case e.binds():
-		return Answer{edition: e, outcome: served}
+		return Answer{version: e, outcome: served}
 	case len(body) == 0:
 		return none(missing, "it is empty")
 	case len(warnings) > 0 && warnings[0].Line == 0:
-		return Answer{edition: e, outcome: missing, cause: warnings[0].Message}
+		return Answer{version: e, outcome: missing, cause: warnings[0].Message}
 	}
-	return Answer{edition: e, outcome: missing, cause: "it has no User-agent line"}
+	return Answer{version: e, outcome: missing, cause: "it has no User-agent line"}
 }
 
 // Failed returns the answer of a site that gave none.
 func Failed(err error) Answer { return none(failed, err.Error()) }
 
 func none(how outcome, cause string) Answer {
-	return Answer{edition: noRules.edition, outcome: how, cause: cause}
+	return Answer{version: noRules.version, outcome: how, cause: cause}
 }
 
 // capture is the ResponseWriter of our own request. Once it has called enough it
@@ -94,7 +94,7 @@ func (c *capture) answer() Answer {
 	case status >= http.StatusMultipleChoices && status < http.StatusBadRequest && c.location != "":
 		return none(moved, cause)
 	case status >= http.StatusMultipleChoices || status == http.StatusPartialContent:
-		return none(refused, cause)
+		return none(refused, fmt.Sprintf("the site refused the gate's own request with %d", status))
 	}
 	body := c.body.Bytes()
 	switch c.encoding {

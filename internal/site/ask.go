@@ -58,8 +58,9 @@ type fetcher struct {
 	own    *OwnFetch
 }
 
-// Source gets a site's robots.txt. first is set until it has been called once for that site.
-type Source func(ctx context.Context, first bool) Answer
+// Source gets a site's robots.txt. One that reads a file also sends the site a request if probe is
+// set, to learn whether clients' requests for /robots.txt pass the gate.
+type Source func(ctx context.Context, probe bool) Answer
 
 // Ask returns the source that asks server for a site's robots.txt, or reads it from
 // file if that is set. It keeps nothing of r, which is gone by the time it runs.
@@ -70,10 +71,9 @@ func Ask(server http.Handler, r *http.Request, name string, https bool, file str
 	if https {
 		start.Scheme = "https"
 	}
-	return func(ctx context.Context, first bool) (answer Answer) {
+	return func(ctx context.Context, probe bool) (answer Answer) {
 		if f.own.probe {
-			// Only whether it meets a gate matters. Once is enough, and one that meets none reaches the site.
-			if first {
+			if probe {
 				probeCtx, cancel := context.WithTimeout(ctx, overdueWait)
 				_, _ = f.get(probeCtx, start)
 				cancel()

@@ -55,24 +55,23 @@ type Cache struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	tasks  sync.WaitGroup
-	slots  chan struct{} // one for each fetch that no pool has to admit
 
 	mu    sync.Mutex // taken after a site's
 	bytes int
-	users map[*edition]int
+	users map[*version]int
 	pools map[string]*pool
 }
 
-// residence is a site's place in the cache.
-type residence struct {
+// entry is a site's place in the cache.
+type entry struct {
 	seen    atomic.Int64 // Unix seconds
-	charged []*edition
+	charged []*version
 	dropped bool
 }
 
 // NewCache returns an empty cache. It starts nothing until a site's rules are needed.
 func NewCache(opts CacheOptions) *Cache {
-	c := &Cache{opts: opts, made: opts.Now(), slots: make(chan struct{}, maxFetches), users: map[*edition]int{}, pools: map[string]*pool{}}
+	c := &Cache{opts: opts, made: opts.Now(), users: map[*version]int{}, pools: map[string]*pool{}}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
 }
@@ -110,6 +109,7 @@ func (c *Cache) Get(host string, now time.Time) *Site {
 
 func (c *Cache) add(name string) *Site {
 	s, pattern := New(name, nil), ""
+	s.cached = true
 	if c.opts.Wildcard != nil {
 		pattern = c.opts.Wildcard(name)
 	}
@@ -120,7 +120,7 @@ func (c *Cache) add(name string) *Site {
 			c.pools[pattern] = newPool(pattern)
 		}
 		s.pool = c.pools[pattern]
-		s.Scope = s.pool.usual.Scope
+		s.Scope = s.pool.scope
 	}
 	if known, ok := c.sites.LoadOrStore(s.Name, s.state); ok {
 		return known.(*state).current.Load()
@@ -139,14 +139,14 @@ func (c *Cache) Fixed(host string, now time.Time, load func(name string) (*Robot
 		if err != nil {
 			return nil, err
 		}
-		c.install(s, &Robots{edition: c.amended(s, robots.own), own: robots.own})
+		c.install(s, &Robots{version: c.amended(s, robots.own), own: robots.own})
 	}
 	return s.current.Load(), nil
 }
 
 // weigh counts the files that s holds now, in place of those that it held.
 func (c *Cache) weigh(s *Site) {
-	held := append(s.Robots().held(), s.glimpses()...)
+	held := s.Robots().held()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !s.dropped {
@@ -155,7 +155,7 @@ func (c *Cache) weigh(s *Site) {
 	}
 }
 
-func (c *Cache) charge(s *state, held []*edition) {
+func (c *Cache) charge(s *state, held []*version) {
 	for _, e := range held {
 		if c.users[e]++; c.users[e] == 1 {
 			c.bytes += compiledFactor * len(e.body)

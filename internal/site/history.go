@@ -20,21 +20,19 @@ const (
 	// historyFormat versions storedRobots. A field that an older version may ignore needs no new one.
 	historyFormat = 1
 
-	// maxStored caps the distinct hosts of a pool that have a history, and maxStoredAlike the others.
-	maxStored      = 2000
-	maxStoredAlike = 500
-	// The first few are stored whatever they serve: a catch-all often has one host, which may yet get rules.
-	maxStoredPlain = 4
+	// maxStored caps the hosts of a pool that one config adds to the store: the distinct ones, and apart from them the others.
+	maxStored = 2000
+	// maxStoredBytes caps the others' histories too, as a client can have one large file stored under many names.
+	maxStoredBytes = 4 << 20
 )
 
-// archival is how a site stands with the store.
-type archival struct {
+// saved is how a site stands with the store.
+type saved struct {
 	restored      bool // the store has answered, so that a save overwrites nothing unseen
 	restoreFailed bool
-	unusual       bool // its pool's usual rules would not stand in for its own
 
 	stored        *Robots
-	storedPending time.Time
+	storedMissing time.Time
 	storedAt      time.Time
 }
 
@@ -43,8 +41,8 @@ type index struct {
 	list     func() error
 	failedAt time.Time
 	hosts    map[string]bool
-	// How many hosts of each kind this config has added.
-	addedDistinct, addedAlike int
+	// What this config has added.
+	addedDistinct, addedOthers, addedBytes int
 }
 
 // notePrefix ends in a slash, which no host holds, so that it is the prefix of no other host's.
@@ -68,7 +66,7 @@ func (c *Cache) startRestoring(s *Site) {
 			c.restore(s, notes)
 		}
 		s.restored, s.restoreFailed = err == nil, err != nil
-		c.conclude(s, c.opts.Now())
+		c.saveAndReport(s, c.opts.Now())
 	}))
 }
 
@@ -100,7 +98,7 @@ func (c *Cache) notesOf(s *Site) ([]ledger.Note, error) {
 	return c.notes(notePrefix(s))
 }
 
-// listHosts fills a pool's index, and restores its usual rules.
+// listHosts fills a pool's index.
 func (c *Cache) listHosts(p *pool) error {
 	notes, err := c.notes(folder)
 	hosts := map[string]bool{}
@@ -112,9 +110,6 @@ func (c *Cache) listHosts(p *pool) error {
 	defer p.mu.Unlock()
 	if p.hosts = hosts; err != nil {
 		p.failedAt = time.Now()
-	}
-	if robots, _ := c.decodeHistory(p.usual, notes); robots != nil {
-		p.usual.robots.CompareAndSwap(nil, robots.next(c.amended(p.usual, robots.own), robots.own, c.opts.Now()))
 	}
 	return err
 }
@@ -151,62 +146,43 @@ func (c *Cache) restore(s *Site, notes []ledger.Note) {
 		return
 	}
 	now := c.opts.Now()
-	s.stored, s.storedPending, s.unconfirmed = robots, missingSince, false
+	s.stored, s.storedMissing, s.missingSince = robots, missingSince, missingSince
 	c.install(s, robots)
 	c.adopt(s, robots.own, now) // opt_out may have changed
-	s.pending, s.pendingSince = gist{}, missingSince
-	if s.asked.outcome != unasked {
-		c.believe(s, s.asked, now)
+	if s.answer.outcome != unasked {
+		c.update(s, now)
 	}
 }
 
-// store saves the history of s if it has changed, and otherwise once a day while the site confirms it.
-func (c *Cache) store(s *Site, now time.Time) {
-	robots, missingSince := s.robots.Load(), time.Time{}
-	if s.pending == (gist{}) {
-		missingSince = s.pendingSince
-	}
-	// Until the site has been asked, a client's copy may be its own. A refusal shows nothing.
-	if robots == nil || robots == noRules || s.asked.outcome == unasked || s.unconfirmed && !robots.own.binds() {
+// save stores the history of s if it has changed, and otherwise once a day while the site confirms it.
+func (c *Cache) save(s *Site, now time.Time) {
+	robots := s.Robots()
+	unchanged := robots == s.stored && s.missingSince.Equal(s.storedMissing)
+	if robots == noRules || unchanged && (now.Sub(s.storedAt) < Grace || s.answer.outcome == failed) || s.pool != nil && !s.pool.mayStore(s) {
 		return
 	}
-	if p := s.pool; p != nil {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if usual := p.usual.robots.Load(); usual != nil {
-			c.putNote(p.usual, usual, time.Time{}, now)
-		}
-		if !p.mayStore(s) {
-			return
-		}
+	value, err := robots.encode(s.missingSince)
+	if err == nil && c.opts.Ledger.PutNote(ledger.Note{Name: c.noteName(s), Value: value, Expires: now.Add(historyLife)}) {
+		s.stored, s.storedMissing, s.storedAt = robots, s.missingSince, now
 	}
-	c.putNote(s, robots, missingSince, now)
 }
 
 func (p *pool) mayStore(s *Site) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	switch {
 	case p.hosts[s.Name]:
 		return true
 	case s.distinct.Load() && p.addedDistinct < maxStored:
 		p.addedDistinct++
-	case (s.unusual || p.addedAlike < maxStoredPlain) && p.addedAlike < maxStoredAlike:
-		p.addedAlike++
+	case p.addedOthers < maxStored && p.addedBytes < maxStoredBytes:
+		p.addedOthers++
+		p.addedBytes += len(s.Robots().body)
 	default:
 		return false
 	}
 	p.hosts[s.Name] = true
 	return true
-}
-
-func (c *Cache) putNote(s *Site, robots *Robots, missingSince, now time.Time) {
-	unchanged := robots == s.stored && missingSince.Equal(s.storedPending)
-	if unchanged && (now.Sub(s.storedAt) < Grace || s.asked.outcome == failed) {
-		return
-	}
-	value, err := robots.encode(missingSince)
-	if err == nil && c.opts.Ledger.PutNote(ledger.Note{Name: c.noteName(s), Value: value, Expires: now.Add(historyLife)}) {
-		s.stored, s.storedPending, s.storedAt = robots, missingSince, now
-	}
 }
 
 // storedRobots is the value of the note robots/HOST/ORIGIN, as JSON.
@@ -227,7 +203,7 @@ type storedVersion struct {
 
 func (r *Robots) encode(missingSince time.Time) ([]byte, error) {
 	stored := storedRobots{Format: historyFormat, Body: r.body, MissingSince: missingSince}
-	if r.own != r.edition {
+	if r.own != r.version {
 		stored.Own = new(append([]byte{}, r.own.body...)) // not nil, which would be written as null
 	}
 	for _, old := range r.earlier {
@@ -246,10 +222,10 @@ func decodeRobots(data []byte) (r *Robots, missingSince time.Time, err error) {
 	}
 	r = NewRobots(stored.Body)
 	if stored.Own != nil {
-		r.own = editionOf(*stored.Own)
+		r.own = versionOf(*stored.Own)
 	}
 	for _, old := range stored.Earlier {
-		r.earlier = append(r.earlier, replaced{editionOf(old.Body), old.ReplacedAt})
+		r.earlier = append(r.earlier, replaced{versionOf(old.Body), old.ReplacedAt})
 	}
 	return r, stored.MissingSince, nil
 }

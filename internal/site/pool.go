@@ -1,7 +1,6 @@
 package site
 
 import (
-	"context"
 	"iter"
 	"net/netip"
 	"strings"
@@ -12,16 +11,10 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/lru"
 )
 
+// These cap each budget's fetches in a minute: those for one network's requests, and for all.
 const (
-	// These cap the fetches that find no rules that are new to a pool: first ones a minute for one
-	// client and for all, and later ones in each refresh period. Fetches in flight count too.
-	clientFetches = 16
-	poolFetches   = 24
-	// reserve is for clients that have wasted none, so that a few cannot keep a new site from being asked.
-	reserve   = 16
-	maxQueued = 1024
-	// maxFailures in a row suggest that the hosts share an upstream that fails, so all of them rest.
-	maxFailures = 3
+	networkFetches = 20
+	budgetFetches  = 60
 )
 
 // AnyHost is the pattern of a site that takes every host.
@@ -45,51 +38,41 @@ func WildcardFor(host string, patterns iter.Seq[string]) string {
 
 // pool is the hosts that a config takes by one pattern, of which a client can invent
 // any number. Only rules that no other has show a host to be a site of its own. The
-// rest share one Scope and a small budget of fetches, and until they have answered,
-// they are held to the rules that hosts were last found to share.
+// rest share one Scope, and budgets of fetches.
 type pool struct {
-	usual   *Site // named by the pattern
-	holders *lru.Table[gist, string]
+	scope   ledger.Scope
+	holders *lru.Table[digest, string] // the first host to have each file
 
-	mu           sync.Mutex // taken after a site's
-	founder      string     // the first host with rules; it has nobody to differ from
-	clients      *lru.Table[netip.Prefix, budget]
-	first, later budget
-	failures     int
-	restUntil    time.Time
-	queued       int
-	freed        chan struct{} // closed when a fetch ends
-	onBoard      int           // hosts that are not distinct, and may have findings
+	mu       sync.Mutex // taken after a site's
+	founder  string     // the first host with rules; it has nobody to differ from
+	budgets  map[budgetKey]*budget
+	reported int // hosts that are not distinct, and may have findings
 	index
 }
 
+// fetchKind tells apart the fetches that must not use up each other's budget.
+type fetchKind uint8
+
+const (
+	firstFetch   fetchKind = iota // of a new host, which most invented ones are
+	delayedFetch                  // of a host that is still wanted a while after its first did not fit
+	laterFetch                    // of a host that has been asked before
+)
+
+type budgetKey struct {
+	kind    fetchKind
+	awaited bool // a bot's verdict waits for it; browsers' fetches are in the background
+}
+
+// budget counts the fetches of one period that found no new rules, or have not ended.
 type budget struct {
-	until       time.Time
-	spent, open int
-}
-
-func (b *budget) left(now time.Time, limit int) int {
-	if now.After(b.until) {
-		return limit
-	}
-	return limit - b.spent
-}
-
-func (b *budget) settle(wasted bool, now time.Time, span time.Duration) {
-	b.open = max(b.open-1, 0)
-	if now.After(b.until) {
-		b.until, b.spent = now.Add(span), 0
-	}
-	if wasted {
-		b.spent++
-	}
+	until     time.Time
+	total     int
+	byNetwork map[netip.Prefix]int
 }
 
 func newPool(pattern string) *pool {
-	return &pool{
-		usual: New(pattern, nil), holders: lru.New[gist, string](4 * maxStored),
-		clients: lru.New[netip.Prefix, budget](1024), freed: make(chan struct{}),
-	}
+	return &pool{scope: ledger.ScopeOf(ledger.SiteOf(pattern)), holders: lru.New[digest, string](4 * maxStored), budgets: map[budgetKey]*budget{}}
 }
 
 // place works out from its rules whether s is a site of its own.
@@ -98,7 +81,7 @@ func (p *pool) place(s *Site, robots *Robots) {
 	defer p.mu.Unlock()
 	holder, view := "", *s
 	if robots.own.binds() {
-		p.holders.Update(robots.own.gist, func(name *string) {
+		p.holders.Update(robots.own.digest, func(name *string) {
 			if *name == "" {
 				*name = s.Name
 			}
@@ -109,95 +92,34 @@ func (p *pool) place(s *Site, robots *Robots) {
 		}
 	}
 	s.distinct.Store(holder == s.Name)
-	if view.Scope = p.usual.Scope; ledger.SameSite(holder, s.Name) && !ledger.SameSite(holder, p.founder) {
+	if view.Scope = p.scope; ledger.SameSite(holder, s.Name) && !ledger.SameSite(holder, p.founder) {
 		view.Scope = s.OwnScope()
 	}
 	s.current.Store(&view)
-
-	s.unusual = s.unusual || holder != "" && robots.gist != p.usual.Robots().gist
-	if holder != "" && !ledger.SameSite(holder, s.Name) && robots.gist != p.usual.Robots().gist {
-		p.usual.robots.Store(robots)
-	}
 }
 
-// network is what a client cannot change for free.
-func network(client netip.Addr) netip.Prefix {
-	prefix, _ := client.Prefix(min(client.BitLen(), 48))
-	return prefix
-}
-
-// room returns how many more fetches for s the budgets allow, if those in flight are not wasted and if they are.
-func (p *pool) room(first bool, d Demand) (atBest, atWorst int) {
-	if !first {
-		left := p.later.left(d.Time, poolFetches)
-		return left, left - p.later.open
-	}
-	client, _ := p.clients.Get(network(d.Client))
-	own, all := client.left(d.Time, clientFetches), p.first.left(d.Time, poolFetches)
-	if own == clientFetches {
-		all += reserve
-	}
-	return min(own, all), min(own-client.open, all-p.first.open)
-}
-
-// spent reports whether s must go without a fetch. Like noteFetch, it takes the nil pool of a named host.
-func (p *pool) spent(s *Site, d Demand) bool {
-	if s.genuine() {
-		return false
-	}
+// take charges one fetch to a budget, and returns the way to undo that. It returns nil if the budget is spent.
+func (p *pool) take(key budgetKey, d Demand, period time.Duration) (refund func()) {
+	// A client can change the rest of its address for free.
+	network, _ := d.Client.Prefix(min(d.Client.BitLen(), 48))
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	left, _ := p.room(s.askedAt.Load() == 0, d)
-	return left <= 0 && !d.Verified || d.Time.Before(p.restUntil)
-}
-
-// noteFetch counts the failures of the hosts that have shown no rules of their own.
-func (p *pool) noteFetch(s *Site, harmful bool, now time.Time) {
-	if s.genuine() {
-		return
+	b := p.budgets[key]
+	if b == nil || d.Time.After(b.until) || d.Time.Before(b.until.Add(-period-time.Minute)) { // the clock may be set back
+		b = &budget{until: d.Time.Add(period), byNetwork: map[netip.Prefix]int{}}
+		p.budgets[key] = b
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if !harmful {
-		p.failures, p.restUntil = 0, time.Time{}
-	} else if p.failures++; p.failures >= maxFailures {
-		p.restUntil = now.Add(rest)
+	if b.total >= budgetFetches || b.byNetwork[network] >= networkFetches {
+		return nil
 	}
-}
-
-// admit waits until a fetch for s fits the budgets even if all those in flight are wasted.
-func (p *pool) admit(ctx context.Context, s *Site, d Demand, refresh time.Duration) (release func(), ok bool) {
-	first := s.askedAt.Load() == 0
-	each := func(change func(*budget, time.Duration)) {
-		if !first {
-			change(&p.later, refresh)
-			return
-		}
-		change(&p.first, time.Minute)
-		p.clients.Update(network(d.Client), func(b *budget) { change(b, time.Minute) })
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for atBest, atWorst := p.room(first, d); atWorst <= 0; atBest, atWorst = p.room(first, d) {
-		if atBest <= 0 || p.queued >= maxQueued || ctx.Err() != nil {
-			return nil, false
-		}
-		freed := p.freed
-		p.queued++
-		p.mu.Unlock()
-		select {
-		case <-freed:
-		case <-ctx.Done():
-		}
-		p.mu.Lock()
-		p.queued--
-	}
-	each(func(b *budget, _ time.Duration) { b.open++ })
+	b.total++
+	b.byNetwork[network]++
 	return func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		each(func(b *budget, span time.Duration) { b.settle(!s.distinct.Load(), d.Time, span) })
-		close(p.freed)
-		p.freed = make(chan struct{})
-	}, true
+		b.total--
+		if b.byNetwork[network]--; b.byNetwork[network] == 0 {
+			delete(b.byNetwork, network)
+		}
+	}
 }

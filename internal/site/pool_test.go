@@ -37,7 +37,8 @@ func late(source Source) Source {
 }
 
 func TestInventedHostsGainNothing(t *testing.T) {
-	for addresses, most := range map[int]int32{1: clientFetches + 1, 1000: poolFetches + reserve + 1} {
+	// One more is for the first host to have the file.
+	for addresses, most := range map[int]int32{1: networkFetches + 1, 1000: budgetFetches + 1} {
 		synctest.Test(t, func(t *testing.T) {
 			l, store := stored(t.TempDir()+"/store", 0)
 			defer l.Close()
@@ -48,26 +49,71 @@ func TestInventedHostsGainNothing(t *testing.T) {
 				clients.Go(func() {
 					file := closed + "Sitemap: https://" + tenant(n) + "/map.xml\n"
 					s := need(c, tenant(n), n%addresses, counted(&calls, late(serving(file))))
-					if !isClosed(s) || s.Scope != ledger.ScopeOf("*.pool.test") {
-						t.Errorf("%s: closed %v, or a scope of its own", s.Name, isClosed(s))
+					if isClosed(s) == s.RulesUnavailable() || s.Scope != ledger.ScopeOf("*.pool.test") {
+						t.Errorf("%s: closed %v, unavailable %v, or a scope of its own", s.Name, isClosed(s), s.RulesUnavailable())
 					}
 				})
 			}
 			clients.Wait()
 			reads := store.reads.Load()
 			notes, _ := l.Notes(t.Context(), folder, time.Now())
-			if calls.Load() > most || reads != 1 || len(notes) > 2+maxStoredPlain {
+			if calls.Load() > most || reads != 1 || len(notes) > int(most) {
 				t.Errorf("from %d addresses: %d fetches, %d reads of the store, %d notes", addresses, calls.Load(), reads, len(notes))
 			}
 		})
 	}
 }
 
+func TestBrowsersThatInventHostsStarveNoRealOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCache(t, nil)
+		var calls atomic.Int32
+		want := func(name string, from int) *Site {
+			s := c.Get(name, time.Now())
+			c.Want(s, Demand{Time: time.Now(), Client: client(from)}, counted(&calls, serving(closed)))
+			synctest.Wait()
+			return s
+		}
+		for n := range 2000 {
+			want(tenant(n), n)
+		}
+		if calls.Load() != budgetFetches+1 || isClosed(want("real.pool.test", 1)) {
+			t.Errorf("%d fetches, or a host has rules that it did not give", calls.Load())
+		}
+		if !isClosed(want("a.test", 1)) || !isClosed(load(c, "crawled.pool.test", serving(closed))) {
+			t.Error("a host that the config names, or that a crawler asks for, has no rules")
+		}
+		if time.Sleep(soon); !isClosed(want("real.pool.test", 1)) {
+			t.Error("a host that readers keep asking for has no rules")
+		}
+	})
+}
+
+func TestEveryHostGetsRobotsFile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, probes := newCache(t, nil), 0
+		c.opts.File = "robots.txt"
+		for n := range 200 {
+			if !isClosed(load(c, tenant(n), func(_ context.Context, probe bool) Answer {
+				if probe {
+					probes++
+				}
+				return Served([]byte(closed))
+			})) {
+				t.Fatalf("%s has no rules", tenant(n))
+			}
+		}
+		if probes != networkFetches+1 {
+			t.Errorf("%d requests to the site", probes)
+		}
+	})
+}
+
 func TestTenantsKeepTheirOwnRulesAndScopesDuringAFlood(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCache(t, nil)
 		for n := range 300 {
-			need(c, fmt.Sprint("made-up", n, ".pool.test"), 1+n%4, serving(open))
+			need(c, fmt.Sprint("made-up", n, ".pool.test"), 1+n%2, serving(open))
 		}
 		for n := range 300 {
 			if s := load(c, tenant(n), ownRules(n)); !isClosed(s) || s.Scope != s.HostScope {
@@ -83,14 +129,14 @@ func TestTenantsKeepTheirOwnRulesAndScopesDuringAFlood(t *testing.T) {
 	})
 }
 
-func TestAVerifiedCrawlerIsNeverHeldToAnotherHostsRules(t *testing.T) {
+func TestAVerifiedCrawlerHasItsHostAskedWhateverTheBudget(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCache(t, nil)
 		for n := range 100 {
-			need(c, tenant(n), n, serving(closed))
+			need(c, tenant(n), n, serving(open))
 		}
-		if isClosed(c.Need(t.Context(), c.Get(tenant(100), time.Now()), Demand{Time: time.Now(), Verified: true}, serving(open))) {
-			t.Error("it is")
+		if !isClosed(c.Need(t.Context(), c.Get(tenant(100), time.Now()), Demand{Time: time.Now(), Verified: true}, serving(closed))) {
+			t.Error("it has not")
 		}
 	})
 }
@@ -113,6 +159,7 @@ func TestStoredCopiesDoNotWaitBehindFetches(t *testing.T) {
 			c := newCache(t, l)
 			for n := range 300 {
 				load(c, tenant(n), source(n))
+				time.Sleep(soon)
 			}
 			c = newCache(t, l)
 			var clients sync.WaitGroup
@@ -140,24 +187,6 @@ func TestAFileThatHostsShareCountsOnce(t *testing.T) {
 			if want := 400*siteBytes + compiledFactor*len(large(t.Context(), true).body); c.bytes != want {
 				t.Errorf("%d bytes are counted, want %d", c.bytes, want)
 			}
-		}
-	})
-}
-
-func TestAPoolWhoseUpstreamFailsRestsAsAWhole(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		c := newCache(t, nil)
-		load(c, tenant(1000), ownRules(0))
-		var calls atomic.Int32
-		for n := range 900 {
-			need(c, tenant(n), n, counted(&calls, failing))
-			time.Sleep(time.Second)
-		}
-		if calls.Load() != maxFailures+1 {
-			t.Errorf("%d failed fetches in a quarter of an hour", calls.Load())
-		}
-		if isClosed(load(c, tenant(1000), serving(open))) {
-			t.Error("a tenant that was answering had to rest too")
 		}
 	})
 }

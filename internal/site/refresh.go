@@ -16,12 +16,6 @@ const (
 	overdueWait  = 250 * time.Millisecond // for a copy that is known or likely to be out of date
 
 	fetchTimeout = 10 * time.Second
-	maxFetches   = 64
-
-	// A proxy's passive health check counts a failed or slow fetch against
-	// the whole site, so such a fetch is followed by a rest.
-	rest      = 10 * time.Minute
-	slowFetch = time.Second
 	// soon is the shortest time between fetches that a client can bring about.
 	soon = 5 * time.Second
 )
@@ -29,9 +23,13 @@ const (
 // schedule says when a site is asked. It is written under the site's mutex.
 type schedule struct {
 	askedAt, dueAt    atomic.Int64 // Unix nanoseconds
+	skippedAt         atomic.Int64 // when a fetch in the background last did not fit its budget
 	patience          atomic.Int64 // how long requests wait for asking
-	failing           atomic.Bool
 	asking, restoring atomic.Pointer[task]
+
+	firstSkipped time.Time
+	failures     int  // in a row
+	wasRead      bool // a client has asked for robots.txt since the gate did
 }
 
 // Demand is a request that is to be judged by a site's rules.
@@ -49,20 +47,14 @@ func (s *Site) Due(now time.Time) bool {
 
 // Want starts whatever is due to bring the rules of s up to date. With a nil source it looks only in the store.
 func (c *Cache) Want(s *Site, d Demand, source Source) {
-	if source == nil && s.restoring.Load() != nil {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	c.startRestoring(s)
-	if source != nil && s.Due(d.Time) {
-		c.startAsking(s, d, source)
+	if d.Time.Sub(time.Unix(0, s.skippedAt.Load())).Abs() >= soon {
+		c.startDue(s, d, source, false)
 	}
 }
 
 // Need is Want with a short wait for the result. It returns the site as it then is.
 func (c *Cache) Need(ctx context.Context, s *Site, d Demand, source Source) *Site {
-	c.Want(s, d, source)
+	c.startDue(s, d, source, true)
 	restoring, asking := s.restoring.Load(), s.asking.Load()
 	restoring.await(ctx, overdueWait)
 	asking.await(ctx, time.Duration(s.patience.Load()))
@@ -75,90 +67,93 @@ func (c *Cache) Need(ctx context.Context, s *Site, d Demand, source Source) *Sit
 	return s.current.Load()
 }
 
-func (c *Cache) startAsking(s *Site, d Demand, source Source) {
-	first := s.asked.outcome == unasked
-	if s.restored && s.pool.spent(s, d) {
+func (c *Cache) startDue(s *Site, d Demand, source Source, awaited bool) {
+	if source == nil && s.restoring.Load() != nil {
 		return
 	}
-	var patience time.Duration
-	if first {
-		patience = restoredWait
-	} else if s.prompted || d.Time.UnixNano() > s.dueAt.Load()+int64(c.opts.Refresh) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c.startRestoring(s)
+	if source == nil || !s.Due(d.Time) {
+		return
+	}
+	kind, patience := laterFetch, time.Duration(0)
+	switch {
+	case s.answer.outcome == unasked:
+		kind, patience = firstFetch, restoredWait
+		if !s.firstSkipped.IsZero() && d.Time.Sub(s.firstSkipped) >= soon {
+			kind = delayedFetch
+		}
+	case s.wasRead || !s.HasRules() || d.Time.UnixNano() > s.dueAt.Load()+int64(c.opts.Refresh):
 		patience = overdueWait
 	}
 	s.patience.Store(int64(patience))
-	s.asking.Store(c.start(func() {
-		// A stored copy may show that the host is genuine.
-		s.restoring.Load().await(c.ctx, overdueWait)
-		if s.pool.spent(s, d) {
-			return
-		}
-		if release, ok := c.admit(s, d); ok {
-			defer release()
-			c.ask(s, source, first)
-		}
-	}))
+	s.asking.Store(c.start(func() { c.fetch(s, d, source, budgetKey{kind, awaited}) }))
 }
 
-// admit waits for a fetch's turn.
-func (c *Cache) admit(s *Site, d Demand) (release func(), ok bool) {
-	ctx, cancel := context.WithTimeout(c.ctx, fetchTimeout)
-	defer cancel()
+// fetch asks for the rules of s, unless s may be invented and the budget for that is spent.
+func (c *Cache) fetch(s *Site, d Demand, source Source, key budgetKey) {
+	// A stored copy may show that the host is genuine.
+	s.restoring.Load().await(c.ctx, overdueWait)
+	first, refund := key.kind != laterFetch, func() {}
 	if !s.genuine() && !d.Verified {
-		return s.pool.admit(ctx, s, d, c.opts.Refresh)
+		period := time.Minute
+		if !first {
+			period = min(period, c.opts.Refresh)
+		}
+		refund = s.pool.take(key, d, period)
 	}
-	select {
-	case c.slots <- struct{}{}:
-		return func() { <-c.slots }, true
-	case <-ctx.Done():
-		return nil, false
+	switch {
+	case refund != nil:
+		if c.ask(s, source, first); s.genuine() {
+			refund()
+		}
+	case c.opts.File != "":
+		c.ask(s, source, false) // which costs the site nothing
+	default:
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.firstSkipped.IsZero() {
+			s.firstSkipped = d.Time
+		}
+		if !key.awaited {
+			s.skippedAt.Store(d.Time.UnixNano())
+		}
 	}
 }
 
-func (c *Cache) ask(s *Site, source Source, first bool) {
+func (c *Cache) ask(s *Site, source Source, probe bool) {
 	ctx, cancel := context.WithTimeout(c.ctx, fetchTimeout)
 	defer cancel()
-	start := c.opts.Now()
-	answer := source(ctx, first)
+	answer := source(ctx, probe)
 	if c.ctx.Err() != nil {
 		return
 	}
-	now, pause := c.opts.Now(), c.opts.Refresh
-	switch {
-	case c.opts.File != "":
-	case answer.outcome >= refused:
-		pause = max(pause, rest)
-	case now.Sub(start) > slowFetch:
-		pause = max(pause, c.lasting())
-	}
-
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	now, pause := c.opts.Now(), c.opts.Refresh
+	if answer.outcome == failed {
+		// Most failures are a restart of the site, which should not leave it without rules for long.
+		pause = min(pause, soon<<min(s.failures, 10))
+		s.failures++
+	} else {
+		s.failures = 0
+	}
 	s.askedAt.Store(now.UnixNano())
 	s.dueAt.Store(now.Add(pause).UnixNano())
-	s.failing.Store(answer.outcome == failed)
-	s.resting = pause > c.opts.Refresh
-	s.pool.noteFetch(s, answer.outcome == failed, now)
-	if first || c.opts.File == "" {
+	if probe || c.opts.File == "" {
 		s.readsHidden.Store(answer.metNoGate)
 	}
-	s.asked, s.prompted = answer, false
-	c.believe(s, answer, now)
-	c.conclude(s, now)
+	s.answer = answer
+	c.update(s, now)
+	s.wasRead = false
+	c.saveAndReport(s, now)
 }
 
-// NoteOutage is told that the site failed a client's request too. Its
-// robots.txt is then not the trouble, and needs no long rest.
-func (c *Cache) NoteOutage(s *Site) {
-	if s.failing.Load() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		c.hasten(s)
-		s.pool.noteFetch(s, false, time.Time{})
-	}
-}
-
-func (c *Cache) hasten(s *Site) {
-	s.prompted = true
-	s.dueAt.Store(min(s.dueAt.Load(), s.askedAt.Load()+int64(min(soon, c.opts.Refresh))))
+// noteRead brings the next fetch forward, since a client that reads an edit obeys it at once.
+func (c *Cache) noteRead(s *Site) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.wasRead = true
+	s.dueAt.Store(min(s.dueAt.Load(), s.askedAt.Load()+int64(soon)))
 }

@@ -16,15 +16,15 @@ const (
 	maxOnBoard = 4
 )
 
-// reporting is what the owner has been told of a site.
-type reporting struct {
+// reported is what the owner has been told of a site.
+type reported struct {
 	mayReport bool
-	linted    *gist
+	linted    *digest
 }
 
 // report keeps the board true to what is known of s. The board warns of each finding once.
 func (c *Cache) report(s *Site) {
-	if s.asked.outcome == unasked || !s.onBoard() {
+	if !s.onBoard() {
 		return
 	}
 	own, board := s.Robots().own, c.opts.Board
@@ -36,13 +36,13 @@ func (c *Cache) report(s *Site) {
 	}
 	if trouble.Code != "" {
 		key := "cause"
-		if s.asked.outcome == failed {
+		if s.answer.outcome == failed {
 			key = "error"
 		}
-		board.Raise(trouble, key, s.asked.cause)
+		board.Raise(trouble, key, s.answer.cause)
 	}
-	if s.HasRules() && (s.linted == nil || *s.linted != own.gist) {
-		s.linted = new(own.gist)
+	if s.HasRules() && (s.linted == nil || *s.linted != own.digest) {
+		s.linted = new(own.digest)
 		board.Clear(finding.Lint, s.Name)
 		board.Clear(finding.IgnoredTrap, s.Name)
 		c.lint(s, own)
@@ -53,32 +53,35 @@ func (s *Site) onBoard() bool {
 	if s.mayReport = s.mayReport || s.genuine(); !s.mayReport {
 		s.pool.mu.Lock()
 		defer s.pool.mu.Unlock()
-		if s.mayReport = s.pool.onBoard < maxOnBoard; s.mayReport {
-			s.pool.onBoard++
+		if s.mayReport = s.pool.reported < maxOnBoard; s.mayReport {
+			s.pool.reported++
 		}
 	}
 	return s.mayReport
 }
 
 // trouble returns the finding, if any, that the site has no rules or stale ones.
-func (c *Cache) trouble(s *Site, own *edition) finding.Finding {
+func (c *Cache) trouble(s *Site, own *version) finding.Finding {
 	f := finding.Finding{Site: s.Name, Mend: "serve the rules at /robots.txt, or name a copy of them: robots_file /path/to/robots.txt"}
 	if c.opts.File != "" {
 		f.Mend = "mend the file, or name another: robots_file " + c.opts.File
+	} else if s.answer.outcome == refused {
+		f.Mend = "let the gate's own request for /robots.txt through: it has the User-Agent caddy-gatekeeper/1 and the address 192.0.2.1, " +
+			"and no CDN's headers or login. Or name a copy of the rules: robots_file /path/to/robots.txt"
 	}
 	left := "the site has no rules"
 	if s.Robots().binds() {
 		left = "only opt_out's rules apply"
 	}
-	switch cause := s.asked.cause; {
-	case s.asked.outcome == served, s.heard && own.binds() && s.asked.outcome != missing:
+	switch cause := s.answer.cause; {
+	case s.answer.outcome == served:
 	case own.binds():
 		f.Code, f.Problem = finding.StaleRules, "robots.txt could not be read again, so the last good copy stays in force: "+cause
-	case s.asked.outcome >= refused:
+	case s.answer.outcome >= refused:
 		f.Code, f.Problem = finding.NoRules, "robots.txt could not be read, so "+left+": "+cause
 	case !s.Robots().binds():
 		f.Code, f.Problem = finding.NoRules, "the site has no usable robots.txt, so it has no rules: "+cause
-	case s.asked.unreadable():
+	case s.answer.unreadable():
 		f.Code, f.Problem = finding.NoRules, "the site's own robots.txt is not usable, so "+left+": "+cause
 	}
 	return f
@@ -87,7 +90,7 @@ func (c *Cache) trouble(s *Site, own *edition) finding.Finding {
 var htmlWarning = rules.Parse([]byte("<html>")).Warnings()[0]
 
 // unreadable tells a file that was meant to hold rules from the page that many sites serve for any path.
-func (e *edition) unreadable() bool {
+func (e *version) unreadable() bool {
 	warnings := e.File.Warnings()
 	return len(warnings) > 0 && warnings[0].Line == 0 && warnings[0] != htmlWarning
 }
@@ -95,7 +98,7 @@ func (e *edition) unreadable() bool {
 // lintCommand can be pasted in any directory.
 func (c *Cache) lintCommand(s *Site) string {
 	source := "https://" + s.Name + Path
-	if s.asked.plainHTTP {
+	if s.answer.plainHTTP {
 		source = "http://" + s.Name + Path
 	}
 	if path, err := filepath.Abs(c.opts.File); c.opts.File != "" && err == nil {
@@ -104,7 +107,7 @@ func (c *Cache) lintCommand(s *Site) string {
 	return "caddy gatekeeper lint " + text.ShellWord(source)
 }
 
-func (c *Cache) lint(s *Site, own *edition) {
+func (c *Cache) lint(s *Site, own *version) {
 	board := c.opts.Board
 	if warnings := own.File.Warnings(); own.binds() {
 		for _, warning := range warnings[:min(len(warnings), maxLintShown)] {

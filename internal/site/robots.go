@@ -24,54 +24,54 @@ const (
 // Whole versions are kept, not a date for each rule, because a URL is also
 // closed by removing an Allow or a group. It never changes once made.
 type Robots struct {
-	*edition            // as published and enforced
-	own      *edition   // as the site wrote it, before opt_out
+	*version            // as published and enforced
+	own      *version   // as the site wrote it, before opt_out
 	earlier  []replaced // oldest first
 }
 
-type edition struct {
-	File  *rules.File
-	Names *agent.Names
-	body  []byte
-	gist  gist
+type version struct {
+	File   *rules.File
+	Names  *agent.Names
+	body   []byte
+	digest digest
 }
 
 type replaced struct {
-	*edition
+	*version
 	at time.Time
 }
 
 var noRules = NewRobots(nil)
 
-// editions lets the hosts of a wildcard site share one compiled file.
-var editions = lru.New[[sha256.Size]byte, weak.Pointer[edition]](1024)
+// versions lets the hosts of a wildcard site share one compiled file.
+var versions = lru.New[[sha256.Size]byte, weak.Pointer[version]](1024)
 
-func editionOf(body []byte) *edition {
+func versionOf(body []byte) *version {
 	body = body[:min(len(body), maxRobots)]
 	sum := sha256.Sum256(body)
-	if known, ok := editions.Get(sum); ok {
+	if known, ok := versions.Get(sum); ok {
 		if e := known.Value(); e != nil {
 			return e
 		}
 	}
 	file := rules.Parse(body)
-	e := &edition{File: file, Names: agent.NewNames(file.Agents()), body: bytes.Clone(body)}
+	e := &version{File: file, Names: agent.NewNames(file.Agents()), body: bytes.Clone(body)}
 	if file.Group("*") != nil || len(file.Agents()) > 0 {
-		e.gist = gistOf(body)
+		e.digest = digestOf(body)
 	}
 	// Of two that were compiled at once, both callers must get the same.
-	editions.Update(sum, func(known *weak.Pointer[edition]) {
+	versions.Update(sum, func(known *weak.Pointer[version]) {
 		e = cmp.Or(known.Value(), e)
 		*known = weak.Make(e)
 	})
 	return e
 }
 
-// gist is equal for files that differ only in lines that bind nobody, which are
+// digest is equal for files that differ only in lines that bind nobody, which are
 // often stamped with the time or the host. It is zero for a file with no rules.
-type gist [sha256.Size]byte
+type digest [sha256.Size]byte
 
-func gistOf(body []byte) gist {
+func digestOf(body []byte) digest {
 	var binding []byte
 	for line := range bytes.FieldsFuncSeq(body, func(r rune) bool { return r == '\r' || r == '\n' }) {
 		line, _, _ = bytes.Cut(line, []byte("#"))
@@ -84,42 +84,41 @@ func gistOf(body []byte) gist {
 	return sha256.Sum256(binding)
 }
 
-func (e *edition) binds() bool { return e.gist != gist{} }
+func (e *version) binds() bool { return e.digest != digest{} }
 
 // NewRobots returns a first copy. Its rules count as old, since nothing shows otherwise.
 func NewRobots(body []byte) *Robots {
-	e := editionOf(body)
-	return &Robots{edition: e, own: e}
+	e := versionOf(body)
+	return &Robots{version: e, own: e}
 }
 
 // Next returns the copy in force once the site serves body.
 func (r *Robots) Next(body []byte, now time.Time) *Robots {
-	e := editionOf(body)
+	e := versionOf(body)
 	return r.next(e, e, now)
 }
 
-func (r *Robots) next(published, own *edition, now time.Time) *Robots {
-	earlier := slices.DeleteFunc(slices.Clone(r.earlier), func(old replaced) bool { return now.Sub(old.at) >= Grace })
-	if published.gist != r.gist {
-		earlier = append(earlier, replaced{r.edition, now})
-	}
+func (r *Robots) next(published, own *version, now time.Time) *Robots {
+	next := &Robots{version: published, own: own, earlier: r.earlier}
+	return next.withEarlier(r.version, now)
+}
+
+// withEarlier returns r with old among the versions that crawlers may obey for a day from now.
+func (r *Robots) withEarlier(old *version, now time.Time) *Robots {
+	earlier := slices.DeleteFunc(append(slices.Clone(r.earlier), replaced{old, now}), func(v replaced) bool {
+		return now.Sub(v.at) >= Grace || v.digest == r.digest || v.digest == old.digest && v.at.Before(now)
+	})
 	if len(earlier) > maxEarlier {
 		earlier = mergeClosest(earlier)
 	}
-	return &Robots{edition: published, own: own, earlier: earlier}
+	return &Robots{version: r.version, own: r.own, earlier: earlier}
 }
 
-// undoneBy reports whether e brings back the version that r replaced less than within ago.
-func (r *Robots) undoneBy(e *edition, now time.Time, within time.Duration) bool {
-	last := len(r.earlier) - 1
-	return last >= 0 && r.earlier[last].gist == e.gist && now.Sub(r.earlier[last].at) < within
-}
-
-// held lists the editions that r keeps in memory.
-func (r *Robots) held() []*edition {
-	all := []*edition{r.edition, r.own}
+// held lists the versions that r keeps in memory.
+func (r *Robots) held() []*version {
+	all := []*version{r.version, r.own}
 	for _, old := range r.earlier {
-		all = append(all, old.edition)
+		all = append(all, old.version)
 	}
 	return all
 }

@@ -1,15 +1,16 @@
 // Package site holds what the gate knows about each host: its robots.txt, the
 // versions before it, and what its browsers have been seen to send.
 //
-// Answers come from three places: the gate's own request (refresh.go, ask.go),
-// what clients are served (tap.go), and the store (history.go). learn.go decides
-// which to believe. pool.go bounds what a client gains by inventing hosts.
+// A host's rules have one source: robots_file, or the gate's own request (ask.go).
+// refresh.go says when to ask, update.go what an answer changes, and history.go keeps
+// it in the store. pool.go bounds what a client gains by inventing hosts.
 package site
 
 import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 )
@@ -29,23 +30,24 @@ type Site struct {
 // state is what changes. A host whose Scope changes gets a new Site with the same state.
 type state struct {
 	pool    *pool // nil if the config names the host
+	cached  bool  // a Cache finds its rules
 	current atomic.Pointer[Site]
 
-	robots      atomic.Pointer[Robots] // nil until something is known
-	glimpsed    atomic.Pointer[[]*edition]
-	distinct    atomic.Bool // no other host of its pool had these rules before it
+	robots      atomic.Pointer[Robots] // nil until the site or the store has answered
+	distinct    atomic.Bool            // no other host of its pool had these rules before it
 	readsHidden atomic.Bool
 	// Direct and proxied requests are told apart, so that a visit that goes round
 	// a CDN does not vouch for what comes through it.
 	metadataUntil [2]atomic.Int64
 
 	schedule
-	residence // guarded by the cache's mutex
+	entry // guarded by the cache's mutex
 
-	mu sync.Mutex
-	belief
-	archival
-	reporting
+	mu           sync.Mutex
+	answer       Answer    // the latest to the gate's own request
+	missingSince time.Time // when it stopped serving the rules that are still in force
+	saved
+	reported
 }
 
 // New returns a site whose robots.txt is robots. Nil means no rules.
@@ -62,14 +64,15 @@ func (s *Site) Robots() *Robots {
 	if robots := s.robots.Load(); robots != nil {
 		return robots
 	}
-	if s.pool != nil {
-		return s.pool.usual.Robots()
-	}
 	return noRules
 }
 
 // HasRules reports whether an answer of the site, or a stored copy, is in force.
 func (s *Site) HasRules() bool { return s.Robots() != noRules }
+
+// RulesUnavailable reports whether the host has yet to answer, or fail to answer, a first request for its
+// robots.txt, and has no stored copy. That request is under way, or did not fit its pool's budget.
+func (s *Site) RulesUnavailable() bool { return s.cached && s.robots.Load() == nil }
 
 // ReadsHidden reports whether requests for /robots.txt go round the gate.
 func (s *Site) ReadsHidden() bool { return s.readsHidden.Load() }
@@ -82,7 +85,7 @@ func (s *Site) Scopes() [3]ledger.Scope {
 	if s.pool == nil {
 		return [...]ledger.Scope{s.Scope, s.HostScope, s.Scope}
 	}
-	return [...]ledger.Scope{s.OwnScope(), s.HostScope, s.pool.usual.Scope}
+	return [...]ledger.Scope{s.OwnScope(), s.HostScope, s.pool.scope}
 }
 
 // genuine reports whether the host cannot be one of endlessly many that a client made up.

@@ -86,36 +86,23 @@ func load(c *Cache, name string, source Source) *Site {
 	return s.current.Load()
 }
 
-func reader(from int) ledger.Key { return ledger.ScopeOf("a.test").Address(client(from)) }
-
-// read is a client's request for the robots.txt of a.test, which gets body; or 404 for none.
-func read(c *Cache, from int, body string) {
+// read is a client's request for the robots.txt of a.test. It gets body, and the gate's own request what source gives.
+func read(c *Cache, body string, source Source) {
 	_ = c.Serve(httptest.NewRecorder(), c.Get("a.test", time.Now()), Read{
-		Demand: Demand{Time: time.Now(), Client: client(from)}, Target: Path, Readers: []ledger.Key{reader(from)},
+		Demand: Demand{Time: time.Now(), Client: client(1)}, Source: source,
 		Request: httptest.NewRequest(http.MethodGet, "http://a.test/robots.txt", nil),
 		Next: func(w http.ResponseWriter, _ *http.Request) (int, error) {
-			if body == "" {
-				w.WriteHeader(http.StatusNotFound)
-			}
 			fmt.Fprint(w, body)
 			return 0, nil
 		},
 	})
+	synctest.Wait()
 }
 
 func isClosed(s *Site) bool { return !s.Robots().File.Allowed("bot", "/a") }
 
 func inGrace(s *Site) bool {
 	for _, file := range s.Robots().Cached(time.Now()) {
-		if file.Allowed("bot", "/a") {
-			return true
-		}
-	}
-	return false
-}
-
-func readItOpen(c *Cache, s *Site, from int) bool {
-	for _, file := range s.AppendRead(nil, c.opts.Ledger, reader(from), time.Now()) {
 		if file.Allowed("bot", "/a") {
 			return true
 		}
@@ -134,66 +121,58 @@ func expectFindings(t *testing.T, c *Cache, want ...finding.Code) {
 	}
 }
 
-func TestAFailedRefusedOrSlowFetchIsFollowedByTenMinutesRest(t *testing.T) {
-	slow := func(context.Context, bool) Answer {
-		time.Sleep(1500 * time.Millisecond)
-		return Served([]byte(closed))
-	}
-	for name, source := range map[string]Source{"failed": failing, "refused": forbidden, "slow": slow, "hung": hanging} {
-		synctest.Test(t, func(t *testing.T) {
-			c := newCache(t, nil)
-			var calls atomic.Int32
-			for start := time.Now(); time.Since(start) < 15*time.Minute; time.Sleep(time.Second) {
-				load(c, "a.test", counted(&calls, source))
-				read(c, 1, open)
-			}
-			if calls.Load() != 2 {
-				t.Errorf("%s: %d fetches in a quarter of an hour, want 2", name, calls.Load())
-			}
-		})
-	}
-}
-
-func TestAfterAnOutageOfTheWholeSiteItIsAskedSoon(t *testing.T) {
+func TestAFailedFetchIsTriedAgainSoonAndThenLessOften(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCache(t, nil)
-		c.NoteOutage(load(c, "a.test", failing))
+		var at []int
+		for second := range 200 {
+			s := load(c, "a.test", func(ctx context.Context, probe bool) Answer {
+				at = append(at, second)
+				return failing(ctx, probe)
+			})
+			if s.RulesUnavailable() {
+				t.Fatal("a site that has no robots.txt to give keeps crawlers waiting")
+			}
+			time.Sleep(time.Second)
+		}
+		if want := []int{0, 5, 15, 35, 75, 135, 195}; !slices.Equal(at, want) {
+			t.Errorf("asked after %v seconds, want %v", at, want)
+		}
 		expectFindings(t, c, finding.NoRules)
-		time.Sleep(soon)
-		if !isClosed(load(c, "a.test", serving(closed))) {
-			t.Error("no rules")
+		if time.Sleep(time.Minute); !isClosed(load(c, "a.test", serving(closed))) {
+			t.Error("no rules once it is repaired")
 		}
 		expectFindings(t, c)
 	})
 }
 
-func TestABlipChangesNothingExceptForItsReader(t *testing.T) {
-	for _, blip := range []string{"", "<!doctype html><p>Back soon", "Back soon", open} {
-		synctest.Test(t, func(t *testing.T) {
-			c := newCache(t, nil)
-			load(c, "a.test", serving(closed))
-			time.Sleep(time.Minute)
-			read(c, 1, blip)
-			if s := load(c, "a.test", serving(blip)); isClosed(s) != (blip != open) {
-				t.Errorf("during %q: closed %v", blip, isClosed(s))
-			}
-			time.Sleep(time.Minute)
-			read(c, 2, closed)
-			s := load(c, "a.test", serving(closed))
-			if !isClosed(s) || inGrace(s) || !readItOpen(c, s, 1) || readItOpen(c, s, 2) {
-				t.Errorf("after %q: closed %v, grace for all %v, for its reader %v, for another %v",
-					blip, isClosed(s), inGrace(s), readItOpen(c, s, 1), readItOpen(c, s, 2))
-			}
-			expectFindings(t, c)
-			if time.Sleep(Grace + time.Hour); readItOpen(c, s, 1) {
-				t.Error("the reader's grace outlasts a day")
-			}
-		})
+func TestABlipKeepsTheRulesAndGivesGraceOnlyIfItWasRead(t *testing.T) {
+	for _, blip := range []string{"", "<!doctype html><p>Back soon", "Back soon"} {
+		for _, wasRead := range []bool{false, true} {
+			synctest.Test(t, func(t *testing.T) {
+				c := newCache(t, nil)
+				load(c, "a.test", serving(closed))
+				if time.Sleep(time.Minute); wasRead {
+					read(c, blip, serving(blip))
+				}
+				for _, body := range []string{blip, closed} {
+					if s := load(c, "a.test", serving(body)); !isClosed(s) || inGrace(s) != wasRead {
+						t.Errorf("%q, read %v, at %q: closed %v, in grace %v", blip, wasRead, body, isClosed(s), inGrace(s))
+					}
+					time.Sleep(time.Minute)
+				}
+				expectFindings(t, c)
+				if time.Sleep(Grace); inGrace(c.Get("a.test", time.Now())) {
+					t.Error("the grace outlasts a day")
+				}
+			})
+		}
 	}
 }
 
 func TestALossThatLastsIsBelieved(t *testing.T) {
-	for lasting, source := range map[time.Duration]Source{rest: notFound, Grace: forbidden} {
+	const lasting = 10 * time.Minute
+	for _, source := range []Source{notFound, forbidden} {
 		synctest.Test(t, func(t *testing.T) {
 			c := newCache(t, nil)
 			load(c, "a.test", serving(closed))
@@ -211,46 +190,31 @@ func TestALossThatLastsIsBelieved(t *testing.T) {
 	}
 }
 
-func TestWhereTheGateIsRefusedItFollowsWhatClientsGet(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		c := newCache(t, nil)
-		s := load(c, "a.test", forbidden)
-		for range 48 {
-			if read(c, 1, closed); !isClosed(load(c, "a.test", forbidden)) || inGrace(s) {
-				t.Fatalf("closed %v, in grace %v", isClosed(s), inGrace(s))
+func TestWhatAClientIsServedBindsNobody(t *testing.T) {
+	for _, source := range []Source{forbidden, failing, notFound, serving(open)} {
+		synctest.Test(t, func(t *testing.T) {
+			c := newCache(t, nil)
+			for range 30 {
+				if read(c, closed, source); isClosed(load(c, "a.test", source)) {
+					t.Fatal("it does")
+				}
+				time.Sleep(time.Hour)
 			}
-			expectFindings(t, c)
-			// One client is given a file of its own.
-			read(c, 2, open)
-			time.Sleep(time.Hour)
-		}
-		if read(c, 1, open); isClosed(s) {
-			t.Error("an edit that has lasted is not in force")
-		}
-	})
+		})
+	}
 }
 
-func TestTheGatesOwnAnswerOverrulesAClients(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		c := newCache(t, nil)
-		read(c, 1, open)
-		for range 20 {
-			if s := load(c, "a.test", serving(closed)); !isClosed(s) || inGrace(s) {
-				t.Fatalf("closed %v, in grace %v", isClosed(s), inGrace(s))
-			}
-			read(c, 1, open)
-			time.Sleep(time.Minute)
-		}
-	})
-}
-
-func TestAnEditThatAClientReadsIsFetchedSoon(t *testing.T) {
+func TestAReadHasTheSiteAskedAgainButNotEveryTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCache(t, nil)
 		load(c, "a.test", serving(closed))
 		time.Sleep(soon)
-		if read(c, 1, open); isClosed(need(c, "a.test", 1, serving(open))) {
-			t.Error("the reader is judged by the file before")
+		var calls atomic.Int32
+		for range 100 {
+			read(c, open, counted(&calls, serving(open)))
+		}
+		if s := c.Get("a.test", time.Now()); isClosed(s) || calls.Load() != 1 {
+			t.Errorf("the reader is judged by the file before (%v), or set off %d fetches", isClosed(s), calls.Load())
 		}
 	})
 }
