@@ -21,6 +21,10 @@ builds:
     targets: [linux_arm64, darwin_amd64, darwin_arm64, windows_amd64, windows_arm64]
     skip: '{{ isEnvSet "ONLY_LINUX_AMD64" }}'
 
+# So that apt and dnf take a later build of an untagged commit for an upgrade.
+snapshot:
+  version_template: '{{ incpatch .Version }}-dev.{{ .Now.Format "20060102150405" }}'
+
 archives:
   - formats: [tar.gz]
     format_overrides:
@@ -71,7 +75,7 @@ nfpms:
 checksum:
   name_template: checksums.txt
   extra_files: &images
-    - glob: dist/*.image.tar.gz
+    - glob: dist/*.image.tar
 
 release:
   github: {owner: caddygatekeeper, name: caddy-gatekeeper}

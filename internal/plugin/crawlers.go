@@ -135,8 +135,12 @@ func (a *App) newDirectory(opts verify.Options) (*directory.Directory, error) {
 		verifier.Follow(source, func(body []byte) error {
 			summary, err := catalog.LoadSource(n, body)
 			if err == nil {
-				// By its place, since a URL may hold a secret.
-				log.Info("read a catalogue", "source", n+1, "added", summary.Added,
+				level := slog.LevelInfo
+				if len(summary.Unfit)+len(summary.Unproved) > 0 {
+					level = slog.LevelWarn
+				}
+				// The source goes by its place, since a URL may hold a secret.
+				log.Log(context.Background(), level, "read a catalogue", "source", n+1, "added", summary.Added,
 					"unfit_names", text.Loggable(strings.Join(summary.Unfit, ", ")), "proof_ignored", text.Loggable(strings.Join(summary.Unproved, ", ")))
 			}
 			return err
