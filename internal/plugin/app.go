@@ -71,6 +71,7 @@ type App struct {
 	board        *finding.Board
 	keys         keyring
 	proxies      proxyAdvisor
+	routeTable   routeTable
 	ownAddresses []netip.Addr
 
 	started, stopped sync.Once
@@ -141,6 +142,7 @@ func (a *App) Start() error {
 }
 
 func (a *App) start() {
+	a.routes()
 	a.process.activate(a)
 	ctx, cancel := context.WithCancel(context.Background())
 	a.cancel = cancel

@@ -3,12 +3,14 @@ package plugin
 import (
 	"net/http"
 	"net/netip"
+	"slices"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/admin"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/admin/dashboard"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
 )
 
@@ -21,9 +23,10 @@ type Dashboard struct {
 	// must then protect it some other way, such as with forward_auth.
 	NoAuth bool `json:"no_auth,omitempty"`
 
-	ctx  caddy.Context
-	app  *App
-	page *dashboard.Dashboard
+	ctx    caddy.Context
+	app    *App
+	guards caddyhttp.RouteList // set with the app's route table
+	page   *dashboard.Dashboard
 }
 
 // CaddyModule returns the Caddy module information.
@@ -37,12 +40,21 @@ func (d *Dashboard) Provision(ctx caddy.Context) (err error) {
 		return err
 	}
 	d.ctx = ctx
+	if server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); ok {
+		d.app.watchRoutes(server)
+	}
 	d.page = &dashboard.Dashboard{Source: d.app.reportSource(), Admin: d.app.admin, AllSites: d.AllSites}
 	return nil
 }
 
 // ServeHTTP implements caddyhttp.MiddlewareHandler. It ends the request.
 func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.Handler) error {
+	d.app.started.Do(d.app.start)
+	d.app.routes()
+	return d.guards.Compile(caddyhttp.HandlerFunc(d.serve)).ServeHTTP(w, r)
+}
+
+func (d *Dashboard) serve(w http.ResponseWriter, r *http.Request) error {
 	if in := inboundOf(r, nil); in.ownFetch() != nil {
 		return caddyhttp.Error(http.StatusNotFound, nil)
 	}
@@ -54,17 +66,32 @@ func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhtt
 		return nil
 	}
 	name := admin.SiteName(site.Canonical(r.Host))
-	if !d.AllSites && d.belongsElsewhere(r, name) {
+	if !d.AllSites && d.belongsElsewhere(name) {
 		w.Header().Set("Cache-Control", "no-store")
 		http.Error(w, "Another site block guards this host, so this dashboard does not show it. Use that block's own, or one with all_sites.", http.StatusForbidden)
 		return nil
 	}
 	laterOf(r).uncounted = true
-	d.app.started.Do(d.app.start)
 	clientIP, _ := caddyhttp.GetVar(r.Context(), caddyhttp.ClientIPVarKey).(string)
 	owner, _ := netip.ParseAddr(clientIP) // missing on a Unix socket
 	d.page.Serve(w, r, name, owner.Unmap())
 	return nil
+}
+
+// belongsElsewhere reports whether a gate's route names the site more closely than this
+// dashboard's does. Caddy routes by the Host as sent, while a final dot, www. and the
+// port make no new site, so a catch-all can be asked under another block's name.
+func (d *Dashboard) belongsElsewhere(name string) bool {
+	own, gate, apex := anyHost, anyHost, ledger.SiteOf(name)
+	for _, path := range d.app.routes().paths {
+		if len(handlersOf[*Handler](path)) > 0 {
+			gate = max(gate, path.match(apex), path.match("www."+apex))
+		}
+		if slices.Contains(handlersOf[*Dashboard](path), d) {
+			own = max(own, path.match(apex), path.match("www."+apex))
+		}
+	}
+	return gate > own
 }
 
 var (

@@ -1,83 +1,67 @@
 package plugin
 
 import (
-	"context"
-	"net/http"
 	"slices"
 
-	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/admin"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/finding"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
+	"github.com/caddygatekeeper/caddy-gatekeeper/rules"
 )
 
 // gatesOn tells how the gates are set that a request for a site may meet, or all of them for the empty name.
-func (a *App) gatesOn(site string) []admin.Gate {
-	found, err := a.ctx.AppIfConfigured("http")
-	if err != nil {
-		return nil
-	}
+func (a *App) gatesOn(site string) (gates []admin.Gate) {
 	// A site's records bind it under both of its names, but its own gate comes first.
 	for _, host := range []string{site, ledger.SiteOf(site), "www." + site} {
-		search := gateSearch{host: host}
-		for _, server := range found.(*caddyhttp.App).Servers {
-			search.server, search.invoked = server, nil
-			search.walk(server.Routes)
+		blocks := map[*caddyhttp.Server]*caddyhttp.Route{} // the site block that ends the host's routing
+		for _, path := range a.routes().paths {
+			top := path.routes[0]
+			if block := blocks[path.server]; site != "" && (block != nil && block != top || path.match(host) == otherHost) {
+				continue
+			}
+			if top.Terminal && !slices.ContainsFunc(top.MatcherSets, matchesMoreThanHost) {
+				blocks[path.server] = top
+			}
+			for _, gate := range handlersOf[*Handler](path) {
+				gates = append(gates, gate.settings())
+			}
 		}
-		if len(search.gates) > 0 {
-			return search.gates
+		if len(gates) > 0 {
+			break
+		}
+	}
+	return gates
+}
+
+// robotsOf returns the rules in force for a host, or nil if no gate knows them yet. It asks nobody.
+func (a *App) robotsOf(host string) *rules.File {
+	for _, path := range a.routes().paths {
+		for _, gate := range handlersOf[*Handler](path) {
+			if s := gate.sites.Known(host); s != nil && s.HasRules() {
+				return s.Robots().File
+			}
 		}
 	}
 	return nil
 }
 
-// gateSearch follows a server's routes by their host matchers alone.
-type gateSearch struct {
-	host    string // empty: any
-	server  *caddyhttp.Server
-	invoked []string
-	gates   []admin.Gate
-}
-
-func (s *gateSearch) walk(routes caddyhttp.RouteList) {
-	for _, route := range routes {
-		if len(route.MatcherSets) > 0 && !slices.ContainsFunc(route.MatcherSets, s.mayMatch) {
-			continue
-		}
-		for _, handler := range route.Handlers {
-			s.visit(handler)
-		}
-		if s.host != "" && route.Terminal && !slices.ContainsFunc(route.MatcherSets, matchesMoreThanHost) {
-			return
-		}
+// warnOfDoubleGate relies on the Caddyfile's adapter, which puts directives with the same matcher into one route.
+func (a *App) warnOfDoubleGate(path routePath) {
+	if len(handlersOf[*Handler](path)) < 2 {
+		return
 	}
-}
-
-func (s *gateSearch) visit(handler caddyhttp.MiddlewareHandler) {
-	switch handler := handler.(type) {
-	case *Handler:
-		s.gates = append(s.gates, handler.settings())
-	case *caddyhttp.Subroute:
-		s.walk(handler.Routes)
-	case *caddyhttp.Invoke:
-		if route := s.server.NamedRoutes[handler.Name]; route != nil && !slices.Contains(s.invoked, handler.Name) {
-			s.invoked = append(s.invoked, handler.Name)
-			s.walk(caddyhttp.RouteList{*route})
-		}
+	f := finding.Finding{
+		Code:    finding.DoubleGate,
+		Problem: "two gatekeeper directives guard the same requests, so each must pass both, and an allow line in one does not hold in the other",
+		Mend:    "put their options into one gatekeeper block; for those that several sites share, use `defaults` in the global gatekeeper block",
 	}
-}
-
-func (s *gateSearch) mayMatch(set caddyhttp.MatcherSet) bool {
-	ctx := context.WithValue(context.Background(), caddy.ReplacerCtxKey, caddy.NewReplacer())
-	for _, matcher := range set {
-		if hosts, ok := matcher.(*caddyhttp.MatchHost); ok && s.host != "" {
-			match, _ := hosts.MatchWithError((&http.Request{Host: s.host}).WithContext(ctx)) // it has no error to give
-			return match
-		}
+	if hosts := hostsOf(path.routes[0].MatcherSets...); len(hosts) > 0 {
+		f.Site = hosts[0]
 	}
-	return true
+	a.board.Raise(f)
 }
 
 func matchesMoreThanHost(set caddyhttp.MatcherSet) bool {

@@ -47,7 +47,7 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 	}
 	if h.server, _ = ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); h.server != nil {
 		watchHandshakes(h.server)
-		h.app.findDoubleGate(h.server)
+		h.app.watchRoutes(h.server)
 	}
 	h.sites = h.newSites()
 	h.gate = gatekeeper.Assemble(h.app.parts(h.policy, h.sites))

@@ -76,9 +76,9 @@ func (in *inbound) judgedBeforeError() bool {
 }
 
 // included reports whether this is the request that a template's httpInclude makes, as part
-// of a page that was judged already. It has a fixed address, and came by no connection.
+// of a page that was judged already. A client can send its header too, but only over a connection.
 func (in *inbound) included() bool {
-	return in.remoteAddr == "127.0.0.1:10000" && in.request.Context().Value(http.LocalAddrContextKey) == nil
+	return in.request.Header["Caddy-Templates-Include"] != nil && in.request.Context().Value(http.LocalAddrContextKey) == nil
 }
 
 // describe fills in the facts of the request, all but its site.

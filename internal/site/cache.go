@@ -107,6 +107,14 @@ func (c *Cache) Get(host string, now time.Time) *Site {
 	return s.current.Load()
 }
 
+// Known returns the site that a Host header names, or nil if the cache does not hold it.
+func (c *Cache) Known(host string) *Site {
+	if known, ok := c.sites.Load(Canonical(host)); ok {
+		return known.(*state).current.Load()
+	}
+	return nil
+}
+
 func (c *Cache) add(name string) *Site {
 	s, pattern := New(name, nil), ""
 	s.cached = true
