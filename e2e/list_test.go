@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -38,19 +39,67 @@ func TestADownloadedListSurvivesAReloadAndARestart(t *testing.T) {
 	c.Expect("denied", gt.Person("192.0.2.1", "/"))
 }
 
-func TestAListFileIsFollowedAndAMissingListMatchesNobody(t *testing.T) {
+func TestAListFileIsFollowedAndAMissingDownloadMatchesNobody(t *testing.T) {
 	t.Parallel()
 	file, gone := filepath.Join(t.TempDir(), "partners.txt"), "http://"+origin(t, http.NotFound)
+	write(t, file, "")
 	c := start(t, caddyfile("verify_timeout 30s", "allow gatekeeper_list "+gone+" "+file))
 	c.Expect("disallowed", bot("GPTBot/1.2", stranger, "/a"))
 	c.AwaitLog("could not download the address list")
-	c.AwaitLog("could not read the address list")
 
 	write(t, file, "192.0.2.0/24 # the partner\r\n")
 	c.Reload()
 	c.Expect("served", bot("GPTBot/1.2", "192.0.2.1", "/a"))
 	write(t, file, stranger)
 	c.Await("served", bot("GPTBot/1.2", stranger, "/a"))
+}
+
+func TestAMistypedListFailsTheReloadAndTheLastGoodCopyStays(t *testing.T) {
+	t.Parallel()
+	file := write(t, filepath.Join(t.TempDir(), "denied.txt"), "192.0.2.1\n")
+	c := start(t, caddyfile("", "deny gatekeeper_list "+file))
+	write(t, file, "192.0.2.1\n192.0.2.300\n")
+	answer := c.Admin(http.MethodPost, "/load", []byte(read(t, c.ConfigFile())))
+	if gt.Contains(t, answer.Body, file, "line 2", "192.0.2.300"); answer.Status == http.StatusOK {
+		t.Error("the reload succeeded")
+	}
+	c.Expect("denied", gt.Person("192.0.2.1", "/"))
+}
+
+func TestOneLongListOnManySitesIsHeldOnceAndBindsAtOnce(t *testing.T) {
+	t.Parallel()
+	var list, sites strings.Builder
+	for n := range 100_000 {
+		fmt.Fprintf(&list, "%d.%d.%d.7\n", 11+n%80, n/80%256, n/80/256)
+	}
+	for n := range 50 {
+		fmt.Fprintf(&sites, "http://site%d.test {\ngatekeeper\nrespond page\n}\n", n)
+	}
+	file := write(t, filepath.Join(t.TempDir(), "denied.txt"), list.String())
+	c := start(t, "{\ngatekeeper {\nverify_timeout 1ms\ndefaults {\ndeny gatekeeper_list "+file+"\n}\n}\n}\n"+sites.String())
+	for range 2 {
+		for n := range 50 {
+			c.Expect("denied", gt.Person("11.0.0.7", "/").On(fmt.Sprintf("site%d.test", n)))
+		}
+		c.Reload()
+	}
+	_, stat, _ := strings.Cut(c.Admin(http.MethodGet, "/debug/pprof/heap?debug=1&gc=1", nil).Body, "# HeapAlloc = ")
+	var heap int
+	if _, err := fmt.Sscan(stat, &heap); err != nil || heap > 100<<20 {
+		t.Errorf("the heap holds %d MiB; %v", heap>>20, err)
+	}
+}
+
+func TestABlocklistWithPrivateRangesDeniesNoReaderBehindPortForwarding(t *testing.T) {
+	t.Parallel()
+	file := write(t, filepath.Join(t.TempDir(), "list.txt"), "10.0.0.0/8\n127.0.0.0/8\n")
+	for options, want := range map[string]string{
+		"deny gatekeeper_list $F": "served", "challenge gatekeeper_list $F": "served", "deny not gatekeeper_list $F": "served",
+		"deny gatekeeper_list $F\ndeny path /a": "denied", "allow gatekeeper_list $F\ndeny path /a": "served",
+	} {
+		c := gt.Start(t, gt.Setup{NoProxy: true, Caddyfile: caddyfile("", strings.ReplaceAll(options, "$F", file))})
+		c.Expect(want, gt.Person("", "/a"))
+	}
 }
 
 func TestAListMatchesWithoutAGate(t *testing.T) {
@@ -73,6 +122,7 @@ func TestAMistakenListFailsTheLoad(t *testing.T) {
 	t.Parallel()
 	for arguments, want := range map[string]string{
 		"":                       "takes its lists on the same line",
+		"/no/such/list.txt":      "no such file",
 		"192.0.2.0/24":           "use the client_ip matcher",
 		"ftp://lists.example/ip": "accepted: http:// or https:// URLs, or paths of files",
 	} {

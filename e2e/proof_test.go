@@ -73,7 +73,6 @@ func TestAProxyThatCaddyWasNotToldAboutGetsNobodyRefused(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ servers, forwarded, warning, fix string }{
 		"no trusted_proxies": {"", google, "a proxy that Caddy was not told about", "trusted_proxies static 127.0.0.1/32"},
-		"not strict":         {"trusted_proxies static 127.0.0.1", stranger + ", 198.51.100.1", "has several entries", "trusted_proxies_strict"},
 		"a CDN":              {"trusted_proxies static 127.0.0.1", "162.158.1.1", "a CDN that Caddy was not told about", "162.158.0.0/15"},
 		"its own address":    {"trusted_proxies static 127.0.0.1 198.51.100.0/24", "198.51.100.1", "", ""},
 	} {

@@ -144,7 +144,7 @@ func TestAProxyThatHidesSomethingIsFound(t *testing.T) {
 	t.Parallel()
 	c := gt.Start(t, gt.Setup{Caddyfile: caddyfile("", ""), NoProxy: true})
 	c.Expect("served", bot(gt.Googlebot, "", "/"))
-	gt.Contains(t, c.Run("gatekeeper", "doctor").Out, "own address", "trusted_proxies static 127.0.0.1/32")
+	gt.Contains(t, c.Run("gatekeeper", "doctor").Out, "own address", "have the proxy send X-Forwarded-For")
 
 	c = start(t, caddyfile("", ""))
 	c.Do(bot(gt.Googlebot, "", "/"))

@@ -131,7 +131,7 @@ func TestExplainTellsWhatEachMethodFound(t *testing.T) {
 	_, got := c.Explain(t.Context(), netip.MustParseAddr("192.0.2.1"), w.now())
 	want := []Step{
 		{"address table", "192.0.2.1 is not listed"},
-		{"address list https://lists.example/list?...", "192.0.2.1 is not listed (downloaded 2025-01-01 00:00:00 UTC)"},
+		{"address list https://lists.example/list?token=", "192.0.2.1 is not listed (downloaded 2025-01-01 00:00:00 UTC)"},
 		{"reverse DNS under search.example", `192.0.2.1 calls itself a\027[2J.search.example, which does not resolve back to it`},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {

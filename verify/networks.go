@@ -48,7 +48,7 @@ type Networks struct {
 }
 
 // Networks returns the lists at the given HTTP or HTTPS URLs and file paths. Nothing is read before
-// its first use. It may be called at any time, and shares the downloads of other open Networks.
+// its first use. It may be called at any time, and shares the lists of other open Networks.
 func (v *Verifier) Networks(sources ...string) *Networks {
 	v.registering.Lock()
 	defer v.registering.Unlock()
@@ -61,9 +61,6 @@ func (v *Verifier) Networks(sources ...string) *Networks {
 }
 
 func (v *Verifier) networksAt(source string) *remoteList {
-	if !strings.Contains(source, "://") {
-		return newRemote(v, &networksFileFormat, source, "", true)
-	}
 	for open := range v.networks {
 		for _, list := range open.lists {
 			if list.url == source {
@@ -71,11 +68,30 @@ func (v *Verifier) networksAt(source string) *remoteList {
 			}
 		}
 	}
+	if !strings.Contains(source, "://") {
+		return newRemote(v, &networksFileFormat, source, "", true)
+	}
 	list := newRemote(v, &networksFormat, source, "", true)
 	if v.opts.Offline {
 		v.opts.Logger.Warn("an address list is not downloaded, because the network is not to be used; it matches nobody", "url", list.label())
 	}
 	return list
+}
+
+// ReadFiles reads those of the lists that are files, unless they are unchanged, and says which cannot be read.
+func (n *Networks) ReadFiles(ctx context.Context, now time.Time) error {
+	for _, list := range n.lists {
+		if !list.format.local {
+			continue
+		}
+		state := *list.state.Load()
+		if err := list.download(ctx, &state); err != nil {
+			return fmt.Errorf("the address list %s cannot be read: %w", list.url, err)
+		}
+		state.err, state.attempt, state.fetched, state.due = nil, nil, now, now.Add(list.format.refresh)
+		list.publish(state)
+	}
+	return nil
 }
 
 // Contains reports whether the last good copy of any list holds addr. It waits only for

@@ -58,7 +58,7 @@ func TestAListThatCannotBeHadMatchesNobody(t *testing.T) {
 	w.wantListed(n, genuine, false)
 	w.wantListed(n, forged, true)
 	failed := w.Health(t.Context(), false).Sources
-	if len(failed) != 2 || failed[1].Source != "http://lists.example/gone?..." || !strings.Contains(failed[1].Err.Error(), "404") {
+	if len(failed) != 2 || failed[1].Source != "http://lists.example/gone?token=" || !strings.Contains(failed[1].Err.Error(), "404") {
 		t.Errorf("got %+v", failed)
 	}
 	if n.Close(); len(w.Health(t.Context(), false).Sources) != 0 {

@@ -197,10 +197,10 @@ func (r *remote[T]) label() string {
 	if err != nil {
 		return "(invalid URL)"
 	}
-	if u.User = nil; r.custom && u.RawQuery != "" {
-		u.RawQuery = "..."
+	if !r.custom {
+		return r.url
 	}
-	return u.String()
+	return u.Scheme + "://" + u.Host + text.ShownURL(u.RequestURI())
 }
 
 // jitter shortens d by up to a quarter, so that servers which started together

@@ -70,8 +70,8 @@ type App struct {
 	admin        *admin.Service
 	board        *finding.Board
 	keys         keyring
-	proxies      proxyAdvisor
 	routeTable   routeTable
+	proxies      trustedProxies
 	ownAddresses []netip.Addr
 
 	started, stopped sync.Once

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"strings"
 	"time"
 
@@ -21,11 +20,12 @@ import (
 // MatchList matches a client whose address is in published lists, such as a cloud's
 // ranges or a blocklist. It works with or without a gate.
 type MatchList struct {
-	// The lists: HTTP or HTTPS URLs, or paths of files. They are read on first use and
-	// kept up to date. One that cannot be had matches nobody.
+	// The lists: HTTP or HTTPS URLs, or paths of files. They are kept up to date. A file that
+	// cannot be read fails the load. A URL is downloaded on first use, and matches nobody until that works.
 	Sources []string `json:"sources,omitempty"`
 
 	networks *verify.Networks
+	proxies  *trustedProxies
 }
 
 // CaddyModule returns the Caddy module information.
@@ -41,7 +41,7 @@ func WithVerifier(ctx caddy.Context, v *verify.Verifier) caddy.Context {
 	return ctx
 }
 
-// Provision implements caddy.Provisioner. It opens nothing.
+// Provision implements caddy.Provisioner.
 func (m *MatchList) Provision(ctx caddy.Context) (err error) {
 	if len(m.Sources) == 0 {
 		return errors.New("no list is named; " + acceptedLists)
@@ -59,15 +59,15 @@ func (m *MatchList) Provision(ctx caddy.Context) (err error) {
 		}
 	}
 	verifier, dryRun := ctx.Value(verifierKey{}).(*verify.Verifier)
-	if !dryRun {
+	if m.proxies = new(trustedProxies); !dryRun {
 		app, err := appOf(ctx)
 		if err != nil {
 			return err
 		}
-		verifier = app.directory.Verifier
+		verifier, m.proxies = app.directory.Verifier, &app.proxies
 	}
 	m.networks = verifier.Networks(sources...)
-	return nil
+	return m.networks.ReadFiles(ctx, time.Now())
 }
 
 const acceptedLists = "accepted: http:// or https:// URLs, or paths of files"
@@ -80,16 +80,27 @@ func (m *MatchList) Cleanup() error {
 	return nil
 }
 
+// sharedAddressVar is set while deny and challenge judge a request whose address may be a proxy's, and so every reader's.
+// Blocklists hold private ranges and CDNs. An error, unlike false, keeps `not` from matching too.
+const sharedAddressVar = "gatekeeper.shared_address"
+
+var errSharedAddress = errors.New("the listed address is not the client's own")
+
 // MatchWithError implements caddyhttp.RequestMatcherWithError.
-func (m *MatchList) MatchWithError(r *http.Request) (bool, error) { return m.Match(r), nil }
+func (m *MatchList) MatchWithError(r *http.Request) (bool, error) {
+	listed := m.Match(r)
+	if listed && caddyhttp.GetVar(r.Context(), sharedAddressVar) != nil {
+		return false, errSharedAddress
+	}
+	return listed, nil
+}
 
 // Match implements caddyhttp.RequestMatcher.
 func (m *MatchList) Match(r *http.Request) bool {
-	in := inboundOf(r, nil)
-	clientIP, _ := in.vars[caddyhttp.ClientIPVarKey].(string)
-	addr, err := netip.ParseAddr(clientIP)
+	in, now := inboundOf(r, nil), time.Now()
+	addr, _ := m.proxies.client(&in, now)
 	// The gate fetches robots.txt from a reserved address, which blocklists hold.
-	return err == nil && in.ownFetch() == nil && m.networks.Contains(r.Context(), addr, time.Now())
+	return addr.IsValid() && in.ownFetch() == nil && m.networks.Contains(r.Context(), addr, now)
 }
 
 // UnmarshalCaddyfile reads

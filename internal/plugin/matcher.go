@@ -31,7 +31,8 @@ type MatchBot struct {
 	app  *App
 	gate *gatekeeper.Gate // only identifies
 	// A site that names just our names, so that they are recognised in a User-Agent where no gate ran.
-	site *site.Site
+	site       *site.Site
+	proxyWatch proxyWatch
 }
 
 // CaddyModule returns the Caddy module information.
@@ -76,12 +77,11 @@ func (m *MatchBot) Match(r *http.Request) bool {
 	m.app.started.Do(m.app.start)
 	v := &visit.Visit{Request: visit.Request{Site: m.site}}
 	m.app.describe(&in, v)
+	m.proxyWatch.Mark(v, m.app.directory, m.app.process.ledger)
 	m.gate.Claim(v)
 	if m.Verified && m.fits(claimOf(v)) || v.Has(visit.SignatureAgent) {
 		m.gate.Prove(r.Context(), v, v.SignedRequest(in.requestURI, in.url))
-		if v.Edge != "" {
-			m.app.adviseOnCDN(v)
-		}
+		m.proxyWatch.see(m.app, &in, v)
 	}
 	return m.fits(claimOf(v)) && (!m.Verified || v.Proof == verify.Verified)
 }

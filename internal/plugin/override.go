@@ -1,12 +1,15 @@
 package plugin
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
+	"net/netip"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
@@ -26,19 +29,40 @@ func (h *Handler) loadMatchers(ctx caddy.Context, option, field string) (sets ca
 	return sets, nil
 }
 
+// matchedAddress looks past a load balancer that trusted_proxies leaves out, where Caddy has
+// done so, or `allow client_ip private_ranges` would hold for everybody.
+func matchedAddress(v *visit.Visit, caddys string) netip.Addr {
+	private := func(addr netip.Addr) bool { return !clientip.Public(addr) }
+	if private(v.Peer) && caddys != v.Peer.String() {
+		if client, found := clientip.Forwarded(v.Peer, v.Header, []string{clientip.ForwardedFor}, private); found {
+			return client
+		}
+	}
+	return v.Peer
+}
+
 // Override runs the allow, deny and challenge matchers, which see the client in v.
 func (h *Handler) Override(r *http.Request, v *visit.Visit) (visit.Override, error) {
 	if len(h.allow)+len(h.deny)+len(h.challenge) == 0 {
 		return visit.NoOverride, nil
 	}
 	ShowToMatchers(r, v)
+	vars, _ := r.Context().Value(caddyhttp.VarsCtxKey).(map[string]any)
+	if caddys, _ := vars[caddyhttp.ClientIPVarKey].(string); v.Proxied && v.Peer.IsValid() {
+		// client_ip must match the gate's address for the client. The site keeps Caddy's.
+		vars[caddyhttp.ClientIPVarKey] = matchedAddress(v, caddys).String()
+		defer func() { vars[caddyhttp.ClientIPVarKey] = caddys }()
+	}
+	defer delete(vars, sharedAddressVar)
 	options := [...]caddyhttp.MatcherSets{visit.Allowed: h.allow, visit.Denied: h.deny, visit.Challenged: h.challenge}
 	for override, sets := range options {
-		if len(sets) == 0 {
-			continue
+		if visit.Override(override) == visit.Denied && !v.Address.IsValid() {
+			vars[sharedAddressVar] = true
 		}
-		if match, err := sets.AnyMatchWithError(r); match || err != nil {
-			return visit.Override(override), err
+		for _, set := range sets {
+			if match, err := set.MatchWithError(r); match && err == nil || err != nil && !errors.Is(err, errSharedAddress) {
+				return visit.Override(override), err
+			}
 		}
 	}
 	return visit.NoOverride, nil

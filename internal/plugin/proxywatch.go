@@ -2,14 +2,20 @@ package plugin
 
 import (
 	"net/netip"
+	"slices"
 	"sync/atomic"
 
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/finding"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/proxychain"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
-// proxyWatch finds the proxies that no single request gives away: those that keep something from all of a gate's requests.
+// proxyWatch finds the proxies that no single request gives away: those that Caddy does not trust, and those that keep something from all of a gate's requests.
 type proxyWatch struct {
+	proxychain.Watch
+	untrusted                       *finding.Finding // guarded by the Watch
 	addresses, metadata, userAgents absence
 }
 
@@ -44,15 +50,19 @@ func (a *absence) raise(board *finding.Board, f finding.Finding) {
 	board.Raise(f)
 }
 
-func (w *proxyWatch) see(board *finding.Board, v *visit.Visit) {
+// see is called once the client is identified.
+func (w *proxyWatch) see(a *App, in *inbound, v *visit.Visit) {
+	if in.server == nil {
+		return
+	}
+	board := a.board
+	w.See(v, a.directory, func(proxies []netip.Addr) { w.tellOfUntrusted(a, in, v, proxies) })
 	switch {
-	case w.addresses.seen.Load() || v.Edge != "":
-	case v.Address.IsValid() && (v.Proxied || !v.Has(visit.ForwardedFor)):
+	case w.addresses.seen.Load():
+	case v.Address.IsValid() || v.Has(visit.ForwardedFor) && (!v.Proxied || !v.UntrustedAddr):
 		w.addresses.present(board)
-	case !v.Proxied && v.Has(visit.ForwardedFor) && !v.Address.IsValid():
-		// locate has warned of this one.
 	case w.addresses.miss(addressWeight(v)):
-		w.addresses.raise(board, noAddresses(v))
+		w.addresses.raise(board, a.noAddresses(in, v))
 	}
 	switch {
 	case w.metadata.seen.Load() || !v.SendsFetchMetadata || !v.HTTPS:
@@ -82,19 +92,46 @@ func addressWeight(v *visit.Visit) int32 {
 	return 1
 }
 
-func noAddresses(v *visit.Visit) finding.Finding {
+func (w *proxyWatch) tellOfUntrusted(a *App, in *inbound, v *visit.Visit, proxies []netip.Addr) {
+	if len(proxies) == 0 {
+		a.board.Withdraw(*w.untrusted)
+		return
+	}
+	what, subject := "a proxy", "untrusted"
+	if v.Edge != "" {
+		what, subject = "a CDN", v.Edge
+	}
+	if w.untrusted != nil {
+		subject = w.untrusted.Subject
+	}
+	w.untrusted = &finding.Finding{
+		Code: finding.ProxyAddresses, Subject: subject,
+		Problem: "requests come through " + what + " that Caddy was not told about, so no crawler can be verified and no address banned",
+		Mend:    "check that these addresses are your proxies', add any others that they have, and " + pasteServers + a.serversBlock(in, proxies, in.server.ClientIPHeaders),
+	}
+	a.board.Raise(*w.untrusted)
+	// Its clients may have earned it a ban before it was known, which a firewall would then take over.
+	for _, proxy := range proxies {
+		bans := a.process.ledger.Within(clientip.Prefix(proxy), "", v.Time)
+		for _, ban := range a.process.ledger.End(slices.DeleteFunc(bans, func(ban *ledger.Ban) bool { return ban.Origin.ByHand() }), v.Time) {
+			a.announceUnban(ban)
+		}
+	}
+}
+
+// noAddresses advises trust only in a peer that names its clients. Behind one that does not, they could name themselves.
+func (a *App) noAddresses(in *inbound, v *visit.Visit) finding.Finding {
 	f := finding.Finding{
 		Code: finding.ProxyAddresses, Site: v.Site.Name, Subject: "all",
 		Problem: "no request has come with its client's own address, so no crawler can be verified and no address banned",
-		Mend:    "have the proxy send X-Forwarded-For, and add these lines to the global options:\n",
+		Mend: "have the proxy send X-Forwarded-For (nginx: proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;), and run doctor again. " +
+			"Docker's port forwarding cannot: give Caddy's container `network_mode: host`",
 	}
-	switch {
-	case v.Proxied:
-		f.Mend = "have the proxy send X-Forwarded-For, or name its header in the global options:\n" + headerLines
-	case v.Peer.IsValid():
-		f.Mend += trustLines(netip.PrefixFrom(v.Peer, v.Peer.BitLen()))
-	default:
-		f.Mend += "servers {\n\ttrusted_proxies_unix\n}"
+	for _, name := range [...]string{clientip.ForwardedFor, "X-Real-IP", "CF-Connecting-IP"} {
+		if v.Proxied && clientip.Public(clientip.ParseAddr(v.Header.Get(name))) {
+			f.Mend = "if your proxy sets " + name + ", " + pasteServers + a.serversBlock(in, nil, []string{name})
+			break
+		}
 	}
 	return f
 }

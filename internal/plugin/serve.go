@@ -43,6 +43,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	x := spareExchanges.Get().(*exchange)
 	x.inbound, x.handler, x.writer, x.next = in, h, w, next
 	h.app.describe(&x.inbound, &x.visit)
+	h.proxyWatch.Mark(&x.visit, h.app.directory, h.app.process.ledger)
 	if in.judged {
 		after := laterOf(r)
 		after.gates++
@@ -87,10 +88,7 @@ func (x *exchange) Override(v *visit.Visit) (visit.Override, error) {
 func (x *exchange) Decided(v *visit.Visit) {
 	app := x.handler.app
 	x.publish(v)
-	x.handler.proxyWatch.see(app.board, v)
-	if v.Edge != "" {
-		app.adviseOnCDN(v)
-	}
+	x.handler.proxyWatch.see(app, &x.inbound, v)
 	if v.Outcome == reason.Served {
 		return
 	}

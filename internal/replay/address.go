@@ -1,10 +1,7 @@
 package replay
 
 import (
-	"net/http"
 	"net/netip"
-	"slices"
-	"strings"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/replay/accesslog"
@@ -26,40 +23,24 @@ func (p *peers) add(peer netip.Addr) {
 // findClient puts the forwarded address in the place of a proxy's. It believes more
 // proxies than Caddy would, since the log may be another server's, or older than the config.
 func (p *player) findClient(e *accesslog.Entry, v *visit.Visit) {
-	if v.UntrustedAddr { // the live gate knew why
+	if v.UntrustedAddr && !e.PeerIsProxy { // the live gate knew why
 		return
 	}
 	if p.config.trusts(v.Peer) {
 		v.Proxied, v.UntrustedAddr = true, true
 	}
-	switch client := p.forwardedClient(e.Header); {
+	switch client, _ := clientip.Forwarded(netip.Addr{}, e.Header, accesslog.ForwardingHeaders, p.isProxy); {
 	case !client.IsValid() || client == v.Peer:
 	case e.PeerIsProxy || p.isProxy(v.Peer):
 		p.believed.add(v.Peer)
-		v.Peer, v.Proxied, v.UntrustedAddr = client, true, p.config.trusts(client)
+		v.Peer, v.Proxied, v.UntrustedAddr = client, true, p.config.trusts(client) || e.Gate.UntrustedAddr
 	case !v.Proxied && !p.isProxy(client):
 		p.disbelieved.add(v.Peer)
 	}
 	v.SetScheme(e.TLS)
-}
-
-// forwardedClient reads a list from the right, since a client can write whatever stands left of its own address.
-func (r *Runner) forwardedClient(header http.Header) (client netip.Addr) {
-	for _, name := range accesslog.ForwardingHeaders {
-		if len(header[name]) == 0 {
-			continue
-		}
-		for _, hop := range slices.Backward(strings.Split(strings.Join(header[name], ","), ",")) {
-			addr := accesslog.ParseAddr(strings.TrimSpace(hop))
-			if !addr.IsValid() {
-				break
-			}
-			if client = addr; !r.isProxy(client) {
-				return client
-			}
-		}
+	if !e.Gate.Present {
+		p.chain.Mark(v, p.Directory, p.Ledger)
 	}
-	return client
 }
 
 // isProxy is also true of a missing address, such as a Unix socket's.

@@ -98,7 +98,7 @@ func (g *gaps) explain(r *report.Report, stats accesslog.Stats) {
 		g.addressless.example(", only a proxy's or a private one such as "), remedy)
 	if most(g.disbelieved.lines) {
 		add(g.disbelieved.lines, "Lines whose forwarded address was not believed, as they come from a public address%[2]s: %[1]d. "+
-			"If that is your proxy, it was judged in its clients' place; list it in trusted_proxies and give --config.", g.disbelieved.example(" such as "))
+			"If that is your proxy, list it in trusted_proxies and give --config.", g.disbelieved.example(" such as "))
 	}
 	add(g.believed.lines, "Lines judged by their forwarded address, as they come from a proxy%[2]s: %[1]d. "+
 		"The live gate does so only for a proxy in trusted_proxies.", g.believed.example(" such as "))

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/pass"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/proxychain"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/replay/accesslog"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/report"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
@@ -59,6 +61,7 @@ type player struct {
 	only string
 
 	visit         visit.Visit
+	chain         proxychain.Watch
 	clock, latest time.Time
 	late          int // lines in a row from long before the clock
 
@@ -133,6 +136,7 @@ func (p *player) judge(v *visit.Visit, host, signer string) error {
 		p.Tally.Record(v)
 	default:
 		p.countGaps(v)
+		p.chain.See(v, p.Directory, func([]netip.Addr) {})
 	}
 	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
 )
 
 // parseCaddy reads a line of Caddy's JSON format, or the fields of a console line
@@ -84,8 +86,12 @@ func parseCaddyRequest(request gjson.Result, e *Entry) (hasHeaders bool) {
 			e.TLS, e.TLSVersion = value.IsObject(), uint16(value.Get("version").Uint())
 		}
 	}
-	e.Target, e.Peer = originForm(target), ParseAddr(cmp.Or(client, remote))
-	e.Proxied = remote != "" && e.Peer.IsValid() && e.Peer != ParseAddr(remote)
+	e.Target, e.Peer = originForm(target), clientip.ParseAddr(cmp.Or(client, remote))
+	e.Proxied = remote != "" && e.Peer.IsValid() && e.Peer != clientip.ParseAddr(remote)
+	// Unless it is strict, Caddy logs the first of several entries, which the client chose.
+	if first, _, several := strings.Cut(strings.Join(e.Header[clientip.ForwardedFor], ","), ","); several && e.Proxied && clientip.ParseAddr(strings.TrimSpace(first)) == e.Peer {
+		e.Peer, e.PeerIsProxy = clientip.ParseAddr(remote), true
+	}
 	if agent := e.Header.Get("User-Agent"); agent != "-" {
 		e.UserAgent = agent
 	}

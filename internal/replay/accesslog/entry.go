@@ -24,7 +24,7 @@ type Entry struct {
 
 	Peer    netip.Addr // missing if the log has a host name, or nothing
 	Proxied bool       // the server took Peer from a trusted proxy's header
-	// PeerIsProxy is set if the format has the forwarded address in the client's place, ahead of the peer.
+	// PeerIsProxy is set if the log shows that the server trusted Peer, as by having the forwarded address in the client's place.
 	PeerIsProxy bool
 	TLS         bool
 	TLSVersion  uint16 // as crypto/tls numbers it; zero if it is not logged

@@ -1,20 +1,9 @@
 package accesslog
 
 import (
-	"net/netip"
 	"strconv"
 	"strings"
 )
-
-// ParseAddr takes an address with or without a port, and returns the zero Addr for anything else.
-func ParseAddr(s string) netip.Addr {
-	addr, err := netip.ParseAddr(strings.Trim(s, "[]"))
-	if err != nil {
-		withPort, _ := netip.ParseAddrPort(s)
-		addr = withPort.Addr()
-	}
-	return addr.Unmap().WithZone("")
-}
 
 // originForm reduces a request's target to a path and query.
 func originForm(target string) string {

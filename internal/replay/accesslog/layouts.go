@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
 )
 
 const (
@@ -152,7 +154,7 @@ func mayBeClient(text string) bool {
 
 func isAddress(s string) bool {
 	first, _, _ := strings.Cut(s, ",")
-	return first != "" && ParseAddr(strings.Trim(first, `"()`)).IsValid()
+	return first != "" && clientip.ParseAddr(strings.Trim(first, `"()`)).IsValid()
 }
 
 // isID reports whether a word is as long and has as many digits as the IDs that servers give to requests.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
 )
 
 // field is what a value in a log means.
@@ -193,7 +195,7 @@ func (p *parser) entry(vs *values, layout string) (*Entry, error) {
 	if strings.Contains(vs.text[peer], ",") {
 		e.setHeader("X-Forwarded-For", vs.text[peer])
 	} else {
-		e.Peer = ParseAddr(vs.text[peer])
+		e.Peer = clientip.ParseAddr(vs.text[peer])
 	}
 	return e, nil
 }
