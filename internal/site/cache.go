@@ -49,8 +49,6 @@ type Cache struct {
 	opts  CacheOptions
 	made  time.Time
 	sites sync.Map // name to *state
-	// recent spares most requests the map. Each site writes it once a second at most.
-	recent atomic.Pointer[state]
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -86,12 +84,6 @@ func (c *Cache) Close() {
 
 // Get returns the site that a Host header names. It asks nobody: see [Cache.Need].
 func (c *Cache) Get(host string, now time.Time) *Site {
-	second := now.Unix()
-	if recent := c.recent.Load(); recent != nil && recent.seen.Load() == second {
-		if s := recent.current.Load(); s.Name == host {
-			return s
-		}
-	}
 	name := Canonical(host)
 	known, ok := c.sites.Load(name)
 	if !ok {
@@ -100,9 +92,8 @@ func (c *Cache) Get(host string, now time.Time) *Site {
 		return c.add(name)
 	}
 	s := known.(*state)
-	if s.seen.Load() != second {
+	if second := now.Unix(); s.seen.Load() != second {
 		s.seen.Store(second)
-		c.recent.Store(s)
 	}
 	return s.current.Load()
 }
