@@ -2,10 +2,10 @@
 // in only as many requests at once as the site can answer at about its usual speed.
 // docs/overload.md gives the rules.
 //
-// It does not use failsafe-go's adaptivelimiter (v0.9.8), which always limits. That
-// one starts at 20 requests and moves by a few for each 50 answers, so it turns away
-// the visitors of a slow site that has room. Its baseline is a moving average, which
-// follows a lasting overload, and it has no way to count a request that must not wait.
+// It does not use failsafe-go's adaptivelimiter, which always limits. With its defaults
+// (v0.9.8) and a second's wait, that refused half of 30 seconds' visitors to a simulated
+// site that had room for all: 34 pages a second, of 1.5 s each. It also takes a lasting
+// overload for its baseline, and cannot count a request that must not wait.
 package overload
 
 import (
@@ -35,16 +35,27 @@ type Limiter struct {
 	since atomic.Pointer[time.Time]
 
 	mu       sync.Mutex
-	now      time.Time // the latest that a caller gave
+	epoch    time.Time // the first that a caller gave
+	now      moment    // and the latest
 	inFlight int
 	meter
 	incident *incident // nil while the site is as fast as usual
 }
 
+// moment is a time, as the span since a limiter's epoch.
+type moment = time.Duration
+
+func (l *Limiter) moment(t time.Time) moment {
+	if l.epoch.IsZero() {
+		l.epoch = t
+	}
+	return t.Sub(l.epoch)
+}
+
 // Ticket stands for a request that was let in.
 type Ticket struct {
 	limiter *Limiter
-	start   time.Time
+	start   moment
 	address addressSet
 	class   Class
 	cohort  *cohort // that measures it, if any
@@ -64,30 +75,38 @@ func (l *Limiter) Since() time.Time {
 func (l *Limiter) Tick(now time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.advance(now)
+	l.advance(l.moment(now))
 }
 
 // Enter lets a request in, after a wait if need be. It returns false, and a Ticket that does
 // nothing, if the wait ran out, too many wait already, or ctx ended during the wait.
 func (l *Limiter) Enter(ctx context.Context, class Class, client netip.Prefix, now time.Time) (Ticket, bool) {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.advance(now)
+	l.advance(l.moment(now))
 	l.window.entered++
-	if class == Unqueued || l.incident == nil || l.incident.stage == watching {
+	if l.incident == nil {
+		address, start := setOf(client), l.now
+		l.count(class, address)
+		l.mu.Unlock()
+		return Ticket{limiter: l, start: start, address: address, class: class}, true
+	}
+	defer l.mu.Unlock()
+	if l.incident.entered++; class == Unqueued || l.incident.stage == watching {
 		return l.admit(class, client), true
 	}
 	return l.wait(ctx, class, client)
 }
 
+func (l *Limiter) count(class Class, address addressSet) {
+	if l.inFlight++; class >= Browser {
+		l.silence.add(address, l.now)
+	}
+}
+
 func (l *Limiter) admit(class Class, client netip.Prefix) Ticket {
 	t := Ticket{limiter: l, start: l.now, address: setOf(client), class: class}
-	l.inFlight++
-	if class >= Browser {
-		l.silence.add(t.address, l.now)
-	}
+	l.count(class, t.address)
 	if in := l.incident; in != nil {
-		in.entered++
 		if in.stage >= draining && class != Unqueued {
 			t.place = in.take(class, client, l.now)
 		}
@@ -106,10 +125,10 @@ func (t Ticket) Done(firstByte time.Time, sample bool) {
 	if l == nil {
 		return
 	}
-	took := firstByte.Sub(t.start)
-	sample = sample && took >= 0
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	now := l.moment(firstByte)
+	took := max(0, now-t.start)
 	l.inFlight--
 	if sample || t.class >= Browser {
 		l.silence = silence{}
@@ -117,10 +136,10 @@ func (t Ticket) Done(firstByte time.Time, sample bool) {
 	if sample {
 		l.window.add(took)
 		if l.incident != nil {
-			l.incident.note(t, took, l.slow())
+			l.incident.note(t, took, l.slow(), l.inFlight)
 		}
 	}
 	t.cohort.leave(took, sample)
 	t.place.free()
-	l.advance(firstByte)
+	l.advance(now)
 }

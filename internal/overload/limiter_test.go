@@ -164,10 +164,10 @@ func TestCalmSiteCostsNoMemory(t *testing.T) {
 
 func BenchmarkCalm(b *testing.B) {
 	var l Limiter
-	ctx, now := b.Context(), time.Now()
+	ctx, now, client := b.Context(), time.Now(), address(1)
 	b.ReportAllocs()
-	for i := 0; b.Loop(); i++ {
-		ticket, _ := l.Enter(ctx, Browser, address(i), now)
+	for b.Loop() {
+		ticket, _ := l.Enter(ctx, Browser, client, now)
 		now = now.Add(100 * time.Microsecond)
 		ticket.Done(now, true)
 	}

@@ -29,7 +29,7 @@ func (t times) margin() float64 {
 
 // fasterThan reports whether the mean is lower by a fifth, and by more than chance explains.
 func (t times) fasterThan(other times) bool {
-	return math.Log(float64(other.mean())/float64(t.mean())) > max(0.2, 2.5*math.Hypot(t.margin(), other.margin()))
+	return math.Log(float64(other.mean())/float64(t.mean())) > max(0.2, 3*math.Hypot(t.margin(), other.margin()))
 }
 
 // addressSet counts different addresses roughly, up to a few dozen.
@@ -51,10 +51,10 @@ func (s addressSet) len() int { return bits.OnesCount64(uint64(s)) }
 // The other classes are left out, as they hold the long polls.
 type silence struct {
 	addresses addressSet
-	since     time.Time // when they became many
+	since     moment // when they became many
 }
 
-func (s *silence) add(address addressSet, now time.Time) {
+func (s *silence) add(address addressSet, now moment) {
 	if s.addresses |= address; s.addresses.len() <= many {
 		s.since = now
 	}
@@ -62,7 +62,7 @@ func (s *silence) add(address addressSet, now time.Time) {
 
 // window is the requests of the last moment.
 type window struct {
-	start   time.Time
+	start   moment
 	entered int
 	times
 }
@@ -92,12 +92,12 @@ func (m *meter) surge(factor float64, requests int, in time.Duration) bool {
 // learn takes in a window in which nothing was wrong. It never raises
 // usual, or a slowly rising load would drag that along.
 func (m *meter) learn(w window, length time.Duration, crowded bool) {
-	if crowded && w.n == 0 {
-		return
+	// The start of a surge is not what the site is used to.
+	if !crowded || w.n > 0 && (m.usual == 0 || w.mean() < m.usual*3/2) {
+		fade := math.Exp(-length.Minutes())
+		m.calmRequests, m.calmPages = m.calmRequests*fade+float64(w.entered), m.calmPages*fade+w.n
+		m.calmSeconds = m.calmSeconds*fade + min(length, time.Minute).Seconds()
 	}
-	fade := math.Exp(-length.Minutes())
-	m.calmRequests, m.calmPages = m.calmRequests*fade+float64(w.entered), m.calmPages*fade+w.n
-	m.calmSeconds = m.calmSeconds*fade + min(length, time.Minute).Seconds()
 	if m.usual == 0 && !crowded {
 		m.usual = w.mean()
 	}
@@ -113,14 +113,14 @@ func (m *meter) learn(w window, length time.Duration, crowded bool) {
 // cohort measures the requests that are let in during a period. Those
 // that end during one would say how things stood before a change, and favour the quick.
 type cohort struct {
-	from, until time.Time
+	from, until moment
 	pending     int
 	extensions  int
 	times
 }
 
-func (c *cohort) join(now time.Time) *cohort {
-	if now.Before(c.from) || now.After(c.until) {
+func (c *cohort) join(now moment) *cohort {
+	if now < c.from || now > c.until {
 		return nil
 	}
 	c.pending++
@@ -138,18 +138,18 @@ func (c *cohort) leave(took time.Duration, sample bool) {
 
 // finished reports whether the mean can be used. While that is too uncertain, it measures for
 // longer, unless it is over rough, past which its size does not matter.
-func (c *cohort) finished(now time.Time, lease, rough time.Duration) bool {
-	if !now.After(c.until) || c.pending > 0 && now.Sub(c.until) < lease {
+func (c *cohort) finished(now moment, lease, rough time.Duration) bool {
+	if now <= c.until || c.pending > 0 && now-c.until < lease {
 		return false
 	}
-	if c.n > 0 && (c.extensions == 2 || c.mean() >= rough || c.n >= 3 && c.margin() < 0.07) {
+	if c.n > 0 && (c.extensions == 2 || c.mean() >= rough || c.n >= many && c.margin() < 0.07) {
 		return true
 	}
-	period := c.until.Sub(c.from)
+	period := c.until - c.from
 	if c.n > 0 {
 		c.extensions++
 		period *= 2
 	}
-	c.from, c.until = now, now.Add(period)
+	c.from, c.until = now, now+period
 	return false
 }

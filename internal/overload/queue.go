@@ -42,10 +42,10 @@ type place struct {
 	element *list.Element // nil once it is free
 	class   Class
 	client  netip.Prefix
-	taken   time.Time
+	taken   moment
 }
 
-func (q *queue) take(class Class, client netip.Prefix, now time.Time) *place {
+func (q *queue) take(class Class, client netip.Prefix, now moment) *place {
 	p := &place{queue: q, class: class, client: client, taken: now}
 	p.element = q.places.PushBack(p)
 	q.byClass[class]++
@@ -86,7 +86,7 @@ func (l *Limiter) hasRoom(in *incident, class Class) bool {
 
 // dispatch lets in those whose turn has come.
 func (l *Limiter) dispatch(in *incident) {
-	for e := in.places.Front(); e != nil && l.now.Sub(e.Value.(*place).taken) > l.lease(); e = in.places.Front() {
+	for e := in.places.Front(); e != nil && l.now-e.Value.(*place).taken > l.lease(); e = in.places.Front() {
 		e.Value.(*place).free()
 	}
 	for class := First; class <= Crawler; class++ {
@@ -119,7 +119,7 @@ func (l *Limiter) wait(ctx context.Context, class Class, client netip.Prefix) (T
 	}
 	if in.waiting[class].Len() < maxWaiting && in.waitingOf[client] < waitingPerAddress {
 		w := &waiter{client: client, ticket: make(chan Ticket, 1)}
-		e, deadline := in.waiting[class].PushBack(w), l.now.Add(patience)
+		e, deadline := in.waiting[class].PushBack(w), l.now+patience
 		in.waitingOf.add(client, 1)
 
 		l.mu.Unlock()
