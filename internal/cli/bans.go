@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/gaissmai/bart"
 	"github.com/spf13/cobra"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/admin"
@@ -71,28 +73,24 @@ func (f *serverFlags) printForFirewall(c *call, bans []*ledger.Ban) error {
 	if err != nil && !strings.HasPrefix(err.Error(), plugin.ErrNoRoute.Error()) {
 		return err
 	}
+	var allowed bart.Lite
+	for _, allowance := range allowances {
+		allowed.Insert(allowance.Prefix)
+	}
+	bans = slices.DeleteFunc(bans, func(ban *ledger.Ban) bool { return ban.Origin == ledger.Observed })
+	slices.SortFunc(bans, func(a, b *ledger.Ban) int { return a.Prefix.Compare(b.Prefix) })
 	var last netip.Prefix
-	allowed := rangesOf(allowances)
-	for _, banned := range rangesOf(bans) {
-		if last.Overlaps(banned) {
+	out := bufio.NewWriter(c.out)
+	for _, ban := range bans {
+		if last.Overlaps(ban.Prefix) || allowed.LookupPrefix(ban.Prefix) {
 			continue
 		}
-		last = banned
-		for _, part := range clientip.Without(banned, allowed) {
-			c.line("%s", clientip.String(part))
+		last = ban.Prefix
+		for _, part := range clientip.Without(ban.Prefix, slices.Collect(allowed.Subnets(ban.Prefix))) {
+			fmt.Fprintln(out, clientip.String(part))
 		}
 	}
-	return nil
-}
-
-func rangesOf(records []*ledger.Ban) (ranges []netip.Prefix) {
-	for _, record := range records {
-		if record.Origin != ledger.Observed {
-			ranges = append(ranges, record.Prefix)
-		}
-	}
-	slices.SortFunc(ranges, netip.Prefix.Compare)
-	return ranges
+	return out.Flush()
 }
 
 func printRecords(c *call, records []*ledger.Ban, none string) error {
