@@ -94,7 +94,7 @@ func (g *Gate) Prove(ctx context.Context, v *visit.Visit, signed *http.Request) 
 		return
 	}
 	result := claimed.Check(ctx, v.Address, v.Time)
-	v.Proof, v.CheckFailed, v.Doubted = result.Proof, result.Failed, result.Doubted
+	v.Proof, v.CheckFailed, v.Doubted = result.Proof, result.Failed, result.ClientsFault
 	if v.Kind == agent.Helper && v.Proof == verify.Refuted {
 		v.Proof = verify.None
 	}

@@ -12,15 +12,15 @@ func (w *world) failEveryQuery() {
 	w.server.Tamper(func(_, reply *dns.Msg) { reply.Rcode, reply.Answer = dns.RcodeServerFailure, nil })
 }
 
-func TestOnlyAFaultOfTheClientsOwnZoneIsDoubted(t *testing.T) {
+func TestOnlyAFaultOfTheClientsOwnZoneIsBlamedOnIt(t *testing.T) {
 	w := newWorld(t)
 	c := w.Register(searchBot)
 	w.server.Fail(forged)
 	w.server.Fail(genuine)
-	w.want(c, forged, doubted)
+	w.want(c, forged, clientsFault)
 	w.want(c, genuine, unavailable)
 	w.pass(controlTTL)
-	w.want(c, forged, doubted)
+	w.want(c, forged, clientsFault)
 
 	// An outage that begins at once ends the doubt, and its end brings it back.
 	w.failEveryQuery()
@@ -29,10 +29,10 @@ func TestOnlyAFaultOfTheClientsOwnZoneIsDoubted(t *testing.T) {
 	w.server.Tamper(nil)
 	w.pass(failureTTL)
 	w.want(c, "198.51.100.2", refuted)
-	w.want(c, forged, doubted)
+	w.want(c, forged, clientsFault)
 }
 
-func TestSilenceEverywhereIsNotDoubted(t *testing.T) {
+func TestSilenceEverywhereIsNoClientsFault(t *testing.T) {
 	w := newWorld(t, impatient)
 	c := w.Register(searchBot)
 	w.server.Silence(true)
@@ -46,7 +46,7 @@ func TestAFailedListLeavesDoubtOnlyOutsideKnownRanges(t *testing.T) {
 	m := searchBot
 	m.Lists, m.ListsExtendDNS = listBot("/gone").Lists, true
 	w.want(w.Register(m), genuine, unavailable)
-	w.want(w.Register(m), forged, doubted)
+	w.want(w.Register(m), forged, clientsFault)
 	m.KnownRanges = nil
 	w.want(w.Register(m), forged, unavailable)
 }
@@ -78,7 +78,7 @@ func TestASilentNeighbourhoodHoldsOnlyItsShareOfLookUps(t *testing.T) {
 				c.Check(ended(), last, w.now())
 			}
 			w.want(c, tc.other, refuted)
-			w.want(c, last.String(), doubted)
+			w.want(c, last.String(), clientsFault)
 		})
 	}
 }
@@ -102,7 +102,7 @@ func TestOnlyAResolverThatFailsEverybodyIsUnhealthy(t *testing.T) {
 		}
 	}
 	w.server.Fail(forged)
-	w.want(c, forged, doubted)
+	w.want(c, forged, clientsFault)
 	want(false, false)
 	w.failEveryQuery()
 	want(false, false)

@@ -96,7 +96,7 @@ func (c *Crawler) check(ctx context.Context, addr netip.Addr, now time.Time, ste
 		}
 		if !budget.wait(ctx, e.download, e.lookUp) {
 			result := c.judge(e, addr)
-			result.Doubted = result.Failed && c.doubt(ctx, &budget, e, addr, now)
+			result.ClientsFault = result.Failed && c.blamesClient(ctx, &budget, e, addr, now)
 			return result
 		}
 		steps.reset()
@@ -154,8 +154,8 @@ func (c *Crawler) judge(e evidence, addr netip.Addr) Result {
 	return Result{Proof: None}
 }
 
-// doubt reports whether a failed check is better explained by the client than by an outage.
-func (c *Crawler) doubt(ctx context.Context, budget *budget, e evidence, addr netip.Addr, now time.Time) bool {
+// blamesClient reports whether a failed check is better explained by the client than by an outage.
+func (c *Crawler) blamesClient(ctx context.Context, budget *budget, e evidence, addr netip.Addr, now time.Time) bool {
 	// Without its list, a crawler that has no other known ranges may be anywhere.
 	rangesUnknown := e.ownerListFailed || e.lists == failed && len(c.methods.KnownRanges) == 0
 	if e.dns == unused || rangesUnknown || c.lane(addr) == expected {

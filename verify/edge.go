@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"context"
 	"net/netip"
+	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/gaissmai/bart"
@@ -43,59 +42,47 @@ var cdns = []struct {
 	},
 }
 
-// edges maps addresses to CDNs. Each download replaces the whole table, so that
-// reading it takes no lock.
-type edges struct {
-	lists []*remoteList
-	table atomic.Pointer[bart.Table[string]]
-
-	mu         sync.Mutex
-	downloaded map[List]*bart.Lite
+// edge is one source of a CDN's ranges: the built-in ones, or a list.
+type edge struct {
+	cdn     string
+	builtIn *bart.Lite
+	list    *remoteList
 }
 
-func newEdges(v *Verifier) *edges {
-	e := &edges{downloaded: map[List]*bart.Lite{}}
-	e.rebuild()
-	if v.opts.NoCatalogDownloads {
-		return e
+// ranges is nil until a list has been had.
+func (e edge) ranges() *bart.Lite {
+	if e.list != nil {
+		return e.list.state.Load().value
 	}
-	for _, cdn := range cdns {
-		for _, source := range cdn.lists {
-			list := newRemote(v, &listFormat, source.URL, source.Filter, false)
-			list.onLoad = func(table *bart.Lite) {
-				e.mu.Lock()
-				defer e.mu.Unlock()
-				e.downloaded[source] = table
-				e.rebuild()
-			}
-			e.lists = append(e.lists, list)
-		}
-	}
-	return e
+	return e.builtIn
 }
 
-func (e *edges) rebuild() {
-	table := new(bart.Table[string])
+func newEdges(v *Verifier) (edges []edge) {
 	for _, cdn := range cdns {
+		builtIn := new(bart.Lite)
 		for prefix := range strings.FieldsSeq(cdn.builtIn) {
-			table.Insert(netip.MustParsePrefix(prefix), cdn.name)
+			builtIn.Insert(netip.MustParsePrefix(prefix))
 		}
+		edges = append(edges, edge{cdn: cdn.name, builtIn: builtIn})
 		for _, source := range cdn.lists {
-			if downloaded := e.downloaded[source]; downloaded != nil {
-				for prefix := range downloaded.All() {
-					table.Insert(prefix, cdn.name)
-				}
+			if !v.opts.NoCatalogDownloads {
+				edges = append(edges, edge{cdn: cdn.name, list: newRemote(v, &listFormat, source.URL, source.Filter, false)})
 			}
 		}
 	}
-	e.table.Store(table)
+	return edges
 }
 
 // Edge reports whether addr is an edge of "Cloudflare", "Fastly" or "CloudFront".
 // It takes no lock and downloads nothing: the first two are built in, and
 // [Verifier.LoadEdges] adds the rest.
 func (v *Verifier) Edge(addr netip.Addr) (cdn string, ok bool) {
-	return v.edges.table.Load().Lookup(addr.Unmap())
+	for _, e := range v.edges {
+		if ranges := e.ranges(); ranges != nil && ranges.Contains(addr.Unmap()) {
+			return e.cdn, true
+		}
+	}
+	return "", false
 }
 
 // LoadEdges starts the downloads of the CDNs' lists that are due, which is cheap
@@ -105,8 +92,10 @@ func (v *Verifier) LoadEdges(ctx context.Context, now time.Time, wait bool) {
 	budget := budget{jobs: v.jobs}
 	for {
 		var first pending
-		for _, list := range v.edges.lists {
-			first = cmp.Or(first, list.poll(now).firstAttempt())
+		for _, e := range v.edges {
+			if e.list != nil {
+				first = cmp.Or(first, e.list.poll(now).firstAttempt())
+			}
 		}
 		if !wait || !budget.wait(ctx, first, nil) {
 			return
@@ -116,11 +105,11 @@ func (v *Verifier) LoadEdges(ctx context.Context, now time.Time, wait bool) {
 
 // EdgeRanges returns the known ranges of a CDN that Edge has named, sorted.
 func (v *Verifier) EdgeRanges(cdn string) []netip.Prefix {
-	var ranges []netip.Prefix
-	for prefix, name := range v.edges.table.Load().AllSorted() {
-		if name == cdn {
-			ranges = append(ranges, prefix)
+	var all bart.Lite
+	for _, e := range v.edges {
+		if ranges := e.ranges(); e.cdn == cdn && ranges != nil {
+			all.Union(ranges)
 		}
 	}
-	return ranges
+	return slices.Collect(all.AllSorted())
 }

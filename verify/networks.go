@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/gaissmai/bart"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify/internal/addrlist"
@@ -132,7 +133,7 @@ func readFile(_ context.Context, r request) (response, error) {
 	case !info.Mode().IsRegular():
 		return response{}, errors.New("it is not a regular file")
 	case info.Size() > r.maxSize:
-		return response{}, fmt.Errorf("the file is larger than %d KiB", r.maxSize>>10)
+		return response{}, fmt.Errorf("the file is larger than %s", humanize.IBytes(uint64(r.maxSize)))
 	}
 	current := validators{ETag: fmt.Sprint(info.ModTime().UnixNano(), info.Size())}
 	if current == r.validators {

@@ -89,7 +89,7 @@ type Methods struct {
 	ListsExtendDNS bool
 
 	// KnownRanges are where the crawler usually comes from. They prove nothing. A claim
-	// from inside them is never Doubted, and claims from elsewhere cannot delay its look-up.
+	// from inside them is never blamed for a failed check, and claims from elsewhere cannot delay its look-up.
 	KnownRanges []netip.Prefix
 
 	// SignatureAgents are the URLs that the crawler sends in Signature-Agent.

@@ -55,10 +55,10 @@ type Result struct {
 	// to check, or when the Verifier is offline.
 	Failed bool
 
-	// Doubted is set beside Failed when the fault seems to be the client's own: it is
+	// ClientsFault is set beside Failed when the fault seems to be the client's own: it is
 	// outside the crawler's known ranges, and the resolver answers for other addresses.
 	// Whoever runs a reverse zone can make look-ups fail.
-	Doubted bool
+	ClientsFault bool
 }
 
 // Step is one method that was tried and what it found, in plain words. Both

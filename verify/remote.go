@@ -45,8 +45,6 @@ type remote[T any] struct {
 	format      *format[T]
 	url, filter string
 	custom      bool
-	// onLoad sees each new copy before any waiting caller does. Optional.
-	onLoad func(*T)
 
 	mu    sync.Mutex // orders the writes to state
 	state atomic.Pointer[remoteState[T]]
@@ -180,9 +178,6 @@ func (r *remote[T]) download(ctx context.Context, state *remoteState[T]) error {
 }
 
 func (r *remote[T]) publish(state remoteState[T]) {
-	if r.onLoad != nil && state.value != nil && state.err == nil {
-		r.onLoad(state.value)
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.state.Store(&state)

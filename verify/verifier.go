@@ -25,7 +25,7 @@ type Verifier struct {
 	jobs      *jobs
 	dns       *dnsChecker
 	downloads *downloader
-	edges     *edges
+	edges     []edge
 	followed  []*remote[[]byte]
 
 	registering sync.Mutex

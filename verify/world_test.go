@@ -23,12 +23,12 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var (
-	verified    = Result{Proof: Verified}
-	refuted     = Result{Proof: Refuted}
-	unavailable = Result{Proof: Unknown, Failed: true}
-	doubted     = Result{Proof: Unknown, Failed: true, Doubted: true}
-	unchecked   = Result{Proof: Unknown}
-	unproven    = Result{Proof: None}
+	verified     = Result{Proof: Verified}
+	refuted      = Result{Proof: Refuted}
+	unavailable  = Result{Proof: Unknown, Failed: true}
+	clientsFault = Result{Proof: Unknown, Failed: true, ClientsFault: true}
+	unchecked    = Result{Proof: Unknown}
+	unproven     = Result{Proof: None}
 
 	searchBot = Methods{Name: "SearchBot", DNS: []string{"search.example"}, DNSComplete: true,
 		KnownRanges: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}}

@@ -42,18 +42,12 @@ func check(tx *bolt.Tx) error {
 // checkOrder proves that a bucket's keys ascend, and that its index leads to each.
 func checkOrder(bucket *bolt.Bucket) error {
 	var last []byte
-	err := bucket.ForEach(func(key, _ []byte) error {
+	index := bucket.Cursor()
+	return bucket.ForEach(func(key, _ []byte) error {
 		if len(key) > bolt.MaxKeySize || bytes.Compare(last, key) >= 0 {
 			return damaged("its keys are out of order")
 		}
 		last = key
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	index := bucket.Cursor()
-	return bucket.ForEach(func(key, _ []byte) error {
 		if found, _ := index.Seek(key); !bytes.Equal(found, key) {
 			return damaged("its index misses a key")
 		}

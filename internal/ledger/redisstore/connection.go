@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
+	"log/slog"
 	"strings"
 	"sync"
 	"time"
@@ -21,6 +21,7 @@ const (
 // connection is a client that is made on first use. It is safe for concurrent use.
 type connection struct {
 	target *target
+	logger *slog.Logger
 
 	mu     sync.Mutex
 	client redis.UniversalClient
@@ -47,12 +48,13 @@ func (c *connection) open() (redis.UniversalClient, error) {
 		return nil, errors.New("the store is closed")
 	}
 	if c.client == nil {
+		redis.SetLogger(debugLog{c.logger})
 		t := c.target
 		c.client = redis.NewUniversalClient(&redis.UniversalOptions{
 			Addrs: t.addrs, DB: t.db, MasterName: t.master, IsClusterMode: t.topology == cluster, TLSConfig: t.tls,
 			Username: t.user, Password: t.password, SentinelUsername: t.sentinelUser, SentinelPassword: t.sentinelPassword,
 
-			Dialer: t.dial, DialTimeout: networkTimeout, ReadTimeout: networkTimeout, WriteTimeout: networkTimeout, ContextTimeoutEnabled: true,
+			DialTimeout: networkTimeout, ReadTimeout: networkTimeout, WriteTimeout: networkTimeout, ContextTimeoutEnabled: true,
 			// The ledger tries again at its next sync.
 			MaxRetries: -1, DialerRetries: 1,
 			PoolSize: poolSize, Protocol: 2, DisableIdentity: true,
@@ -62,24 +64,12 @@ func (c *connection) open() (redis.UniversalClient, error) {
 	return c.client, nil
 }
 
-// dial puts a failure off until the connection is used. go-redis would write each one to
-// stderr, five times a second, and its only logger is shared with every other plug-in.
-func (t *target) dial(ctx context.Context, network, addr string) (net.Conn, error) {
-	conn, err := redis.NewDialer(&redis.Options{DialTimeout: networkTimeout, TLSConfig: t.tls})(ctx, network, addr)
-	if err != nil {
-		unused, _ := net.Pipe()
-		return failedConn{unused, err}, nil //nolint:nilerr // the connection returns it
-	}
-	return conn, nil
-}
+// debugLog takes go-redis's own lines, which would go to stderr: one for each failed dial. The ledger logs an outage once.
+type debugLog struct{ *slog.Logger }
 
-type failedConn struct {
-	net.Conn
-	err error
+func (l debugLog) Printf(ctx context.Context, format string, args ...any) {
+	l.DebugContext(ctx, fmt.Sprintf(format, args...))
 }
-
-func (c failedConn) Read([]byte) (int, error)  { return 0, c.err }
-func (c failedConn) Write([]byte) (int, error) { return 0, c.err }
 
 // reset drops the client, so that the next call finds the cluster's master afresh.
 func (c *connection) reset() {

@@ -59,7 +59,7 @@ func New(rawURL string, now func() time.Time, logger *slog.Logger) (*Store, erro
 		return nil, fmt.Errorf("the Redis URL cannot be used: %w. Accepted: %s", err, acceptedForms)
 	}
 	return &Store{
-		conn: connection{target: target}, layout: layout(target.prefix), now: now, logger: logger,
+		conn: connection{target: target, logger: logger}, layout: layout(target.prefix), now: now, logger: logger,
 		writer: newToken(), batches: lru.New[uint64, uint64](maxWriters),
 	}, nil
 }
