@@ -1,12 +1,15 @@
 package e2e
 
 import (
+	"encoding/json"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/finding"
 	gt "github.com/caddygatekeeper/caddy-gatekeeper/internal/testing/gatetest"
 )
 
@@ -106,4 +109,49 @@ func TestValidateWritesNothingAndWorksBesideAServer(t *testing.T) {
 	c.Gatekeeper("ban", stranger)
 	validate()
 	c.Expect("banned", gt.Person(stranger, "/"))
+}
+
+func TestALockedStoreIsAnErrorAndNoEmptyList(t *testing.T) {
+	t.Parallel()
+	first := start(t, caddyfile("", ""))
+	first.Gatekeeper("ban", stranger)
+	c := start(t, caddyfile("store file "+first.StoreFile(), ""))
+	const locked = "another process has it open"
+	runAll(t, c, []command{
+		{args("bans", "--format", "plain"), 2, locked}, {args("allowed"), 2, locked}, {args("why", stranger), 2, locked},
+		{args("unban", stranger), 2, locked}, {args("revoke", stranger), 2, locked},
+	})
+	first.Stop()
+	runAll(t, c, []command{{args("bans", "--format", "plain"), 0, stranger}, {args("unban", stranger), 0, "Lifted"}})
+}
+
+func TestAReportThatTheWebhookRefusedIsSentAfterARestart(t *testing.T) {
+	t.Parallel()
+	var up atomic.Bool
+	var refusedUntil, deliveredUntil atomic.Value
+	hook := origin(t, func(w http.ResponseWriter, r *http.Request) {
+		var sent struct {
+			Until string `json:"to"`
+		}
+		if err := json.NewDecoder(r.Body).Decode(&sent); err != nil || sent.Until == "" {
+			t.Errorf("got %+v, %v", sent, err)
+		}
+		if up.Load() {
+			deliveredUntil.CompareAndSwap(nil, sent.Until)
+			return
+		}
+		refusedUntil.CompareAndSwap(nil, sent.Until)
+		w.WriteHeader(http.StatusInternalServerError)
+	})
+	c := start(t, caddyfile("report {\nevery 1s\nwebhook http://"+hook+"\n}", ""))
+	awaitFindings(t, c, "", finding.FailingReport)
+	runAll(t, c, []command{{args("doctor"), 1, "status 500"}})
+	c.Kill()
+	up.Store(true)
+	c.Start()
+	gt.Eventually(t, "a report", func() bool { return deliveredUntil.Load() != nil })
+	if deliveredUntil.Load() != refusedUntil.Load() {
+		t.Errorf("the first report is until %v, and the refused one was until %v", deliveredUntil.Load(), refusedUntil.Load())
+	}
+	awaitFindings(t, c, "")
 }

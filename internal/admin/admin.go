@@ -18,6 +18,9 @@ import (
 // ErrNotSaved wraps a store's failure. The change is in force on this server all the same.
 var ErrNotSaved = errors.New("the change is in force on this server, but the store has not taken it yet, so a restart would lose it")
 
+// ErrNotLoaded wraps a store's failure.
+var ErrNotLoaded = errors.New("the store cannot be read, so its bans, allowances and refusals are not known")
+
 const (
 	saveTimeout   = 10 * time.Second
 	lookUpTimeout = 2 * time.Second
@@ -72,6 +75,16 @@ func (s *Service) save(ctx context.Context) error {
 	defer cancel()
 	if err := s.Ledger.Sync(ctx); err != nil {
 		return fmt.Errorf("%w: %w", ErrNotSaved, err)
+	}
+	return nil
+}
+
+// Loaded returns ErrNotLoaded while a list of bans or allowances would lack the stored ones.
+func (s *Service) Loaded(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, saveTimeout)
+	defer cancel()
+	if err := s.Ledger.Loaded(ctx); err != nil {
+		return fmt.Errorf("%w: %w", ErrNotLoaded, err)
 	}
 	return nil
 }

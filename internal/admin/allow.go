@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,14 +31,14 @@ func (s *Service) Allowances(siteName string) []*ledger.Ban {
 
 // Revoke ends the allowances within a range, or of a reference's address: all of them, or with a site only that site's own.
 func (s *Service) Revoke(ctx context.Context, address, siteName string) ([]*ledger.Ban, error) {
-	siteName = SiteName(siteName)
+	siteName, notLoaded := SiteName(siteName), s.Loaded(ctx)
 	prefix, err := s.resolve(address, siteName)
 	if err != nil {
 		return nil, err
 	}
 	within := slices.DeleteFunc(s.Ledger.Within(prefix, siteName, s.Now()), func(b *ledger.Ban) bool { return !b.IsAllowance() })
-	if ended := s.end(within); len(ended) > 0 {
-		return ended, s.save(ctx)
+	if ended := s.end(within); len(ended) > 0 || notLoaded != nil {
+		return ended, cmp.Or(notLoaded, s.save(ctx))
 	}
 	if wider := Binding(s.Allowances(siteName), prefix); len(wider) > 0 {
 		return nil, fmt.Errorf("%w: %s falls under the wider allowance of %s on %s; `%s` ends that as a whole%s", ErrNotAllowed,

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -106,8 +107,9 @@ func (s *Service) Unban(ctx context.Context, address, siteName string) ([]*ledge
 	if err != nil {
 		return nil, err
 	}
-	if lifted := s.end(s.WouldLift(address, siteName)); len(lifted) > 0 {
-		return lifted, s.save(ctx)
+	notLoaded := s.Loaded(ctx)
+	if lifted := s.end(s.WouldLift(address, siteName)); len(lifted) > 0 || notLoaded != nil {
+		return lifted, cmp.Or(notLoaded, s.save(ctx))
 	}
 	if wider := Binding(s.Bans(siteName), prefix); len(wider) > 0 {
 		return nil, fmt.Errorf("%w: %s falls under the wider ban of %s on %s; `%s` lifts that as a whole%s; `%s` lets this one in", ErrNotBanned,

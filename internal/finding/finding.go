@@ -22,6 +22,7 @@ const (
 	SilentResolver Code = "silent_resolver" // DNS look-ups get no answer
 	FailingList    Code = "failing_list"    // an address list cannot be had
 	FailingStore   Code = "failing_store"   // the store does not save
+	FailingReport  Code = "failing_report"  // the scheduled report does not arrive
 	DoubleGate     Code = "double_gate"     // two directives guard the same requests
 )
 

@@ -35,6 +35,7 @@ type syncer struct {
 	resends int  // asked for in this flush
 	lacking error
 	failure atomic.Pointer[error] // of the last flush
+	read    atomic.Bool           // the ledger has been told the stored bans
 }
 
 // Use saves to the store in use and closes it, then takes up store, or none if
@@ -81,6 +82,19 @@ func (l *Ledger) StoreError() error {
 		if err := s.failure.Load(); err != nil {
 			return *err
 		}
+	}
+	return nil
+}
+
+// Loaded returns an error if the store's bans have not been read, and cannot be
+// now. Until they have, the ledger's lists are not the whole truth.
+func (l *Ledger) Loaded(ctx context.Context) error {
+	s := l.syncer.Load()
+	if s == nil || s.read.Load() {
+		return nil
+	}
+	if err := l.Sync(ctx); !s.read.Load() {
+		return err
 	}
 	return nil
 }
@@ -191,6 +205,10 @@ func (s *syncer) exchange(ctx context.Context, out *Changes) error {
 	}
 	s.backlog.strike(in)
 	s.ledger.apply(in)
+	// A file on a full disk is read, although it cannot be written.
+	if !in.More && (err == nil || len(in.Bans) > 0) {
+		s.read.Store(true)
+	}
 	return err
 }
 

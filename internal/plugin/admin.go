@@ -51,7 +51,8 @@ func (a *App) answerAdmin(r *http.Request) (answer any, err error) {
 	site := admin.SiteName(query.Get("site"))
 	switch r.Method + " " + r.URL.Path {
 	case "GET /gatekeeper/bans":
-		return append([]*ledger.Ban{}, a.admin.Bans(site)...), nil
+		err := a.admin.Loaded(ctx)
+		return append([]*ledger.Ban{}, a.admin.Bans(site)...), err
 	case "POST /gatekeeper/bans":
 		return a.adminAdd(r, ledger.Manual, site)
 	case "DELETE /gatekeeper/bans":
@@ -59,7 +60,8 @@ func (a *App) answerAdmin(r *http.Request) (answer any, err error) {
 	case "POST /gatekeeper/bans/import":
 		return a.adminImport(r, ledger.Manual, site)
 	case "GET /gatekeeper/allowed":
-		return append([]*ledger.Ban{}, a.admin.Allowances(site)...), nil
+		err := a.admin.Loaded(ctx)
+		return append([]*ledger.Ban{}, a.admin.Allowances(site)...), err
 	case "POST /gatekeeper/allowed":
 		return a.adminAdd(r, ledger.Allowed, site)
 	case "DELETE /gatekeeper/allowed":
@@ -67,7 +69,12 @@ func (a *App) answerAdmin(r *http.Request) (answer any, err error) {
 	case "POST /gatekeeper/allowed/import":
 		return a.adminImport(r, ledger.Allowed, site)
 	case "GET /gatekeeper/why":
-		return a.admin.Why(query.Get("q"), site), nil
+		err := a.admin.Loaded(ctx)
+		why := a.admin.Why(query.Get("q"), site)
+		if len(why.Refusals)+len(why.Flags)+len(why.Bans)+len(why.Allowances) == 0 {
+			return why, err
+		}
+		return why, nil
 	case "GET /gatekeeper/doctor":
 		return a.diagnose(ctx, site)
 	case "GET /gatekeeper/report":
@@ -109,7 +116,7 @@ func statusOf(err error) int {
 	switch {
 	case errors.Is(err, ErrNoRoute), errors.Is(err, admin.ErrNotBanned), errors.Is(err, admin.ErrNotAllowed):
 		return http.StatusNotFound
-	case errors.Is(err, admin.ErrNotSaved):
+	case errors.Is(err, admin.ErrNotSaved), errors.Is(err, admin.ErrNotLoaded):
 		return http.StatusServiceUnavailable
 	case errors.Is(err, ledger.ErrTooManyBans):
 		return http.StatusConflict

@@ -80,7 +80,7 @@ func (a *App) reportSource() *report.Source {
 func (a *App) reportSchedule() *report.Schedule {
 	return &report.Schedule{
 		Every: a.schedule.Every.Or(24 * time.Hour), Dir: a.schedule.To, Webhook: report.Webhook{URL: a.schedule.Webhook, Format: a.schedule.WebhookFormat},
-		State: scheduleState, Source: a.reportSource(), Now: time.Now, Logger: a.log.sampled,
+		State: scheduleState, Source: a.reportSource(), Now: time.Now, Logger: a.log.sampled, Board: a.board,
 	}
 }
 

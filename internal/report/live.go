@@ -43,7 +43,7 @@ func (s *Source) Report(ctx context.Context, q Query) (*Report, error) {
 	for i, f := range r.Findings {
 		r.Blind.add(f.Code)
 		// One site's report may go to a customer, and these quote the server's paths and URLs.
-		if q.Site != "" && (f.Code == finding.FailingStore || f.Code == finding.FailingList) {
+		if q.Site != "" && (f.Code == finding.FailingStore || f.Code == finding.FailingList || f.Code == finding.FailingReport) {
 			r.Findings[i] = finding.Finding{
 				Code: f.Code, Problem: "This server has a " + strings.ReplaceAll(string(f.Code), "_", " ") + ".", Mend: "For the cause, run on the server: caddy gatekeeper doctor",
 			}

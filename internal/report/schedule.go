@@ -6,6 +6,12 @@ import (
 	"fmt"
 	"log/slog"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/finding"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
 const (
@@ -13,6 +19,15 @@ const (
 	fleetGrace = 20 * time.Second
 	// maxNap is short, so that a clock that is set, or a machine that slept, delays a report little.
 	maxNap = time.Minute
+	// maxPause is the longest between two tries of a failing webhook.
+	maxPause = 10 * time.Minute
+
+	// A report that the webhook has yet to take is an empty note in the store, and is made again from the tallies.
+	// The name holds the format's version, and the period's end and length in milliseconds.
+	owedFolder = "owed-report/"
+	owedName   = owedFolder + "1/%d/%d"
+	// It is kept for maxOwed periods, but at least for an hour, and no longer than the tallies are.
+	maxOwed, longestOwed = 30, 7 * 24 * time.Hour
 )
 
 // Schedule sends a report of all sites at the end of each period. Periods are
@@ -25,16 +40,14 @@ type Schedule struct {
 	Source  *Source
 	Now     func() time.Time
 	Logger  *slog.Logger
+	Board   *finding.Board // is told of failed deliveries; may be nil
 }
 
 // ScheduleState is the part of a schedule that outlasts a reload.
 type ScheduleState struct {
-	// turn is held for the whole of a Run, and guards the other fields.
+	// turn is held for the whole of a Run, and guards done.
 	turn chan struct{}
 	done period
-	// unsent is a report whose delivery to webhook was cut short.
-	unsent  *Report
-	webhook Webhook
 }
 
 // NewScheduleState returns the state of a process that has sent nothing yet.
@@ -43,6 +56,10 @@ func NewScheduleState() *ScheduleState { return &ScheduleState{turn: make(chan s
 type period struct {
 	end    time.Time
 	length time.Duration
+}
+
+func (p period) query(now time.Time) Query {
+	return Query{Now: now, Since: p.end.Add(-p.length), until: p.end}
 }
 
 // Run works until ctx ends. It begins once any earlier Run with the same state has
@@ -54,34 +71,40 @@ func (s *Schedule) Run(ctx context.Context) {
 	case <-ctx.Done():
 		return
 	}
-	every := s.Every
-	if s.State.unsent != nil && s.State.webhook == s.Webhook {
-		s.deliver(ctx, s.State.unsent)
-	}
+	every, retries := s.Every, backoff.NewExponentialBackOff()
+	retries.InitialInterval, retries.Multiplier, retries.MaxInterval = time.Second, 4, maxPause
+	var nextTry time.Time
 	for began, warned := s.Now(), false; ctx.Err() == nil; {
 		now := s.Now()
 		if s.Source.Ledger.Shared() {
 			now = now.Add(-min(fleetGrace, every/2))
 		}
 		last := period{now.Truncate(every).UTC(), every}
-		nap := min(last.end.Add(every).Sub(now), maxNap)
-		if s.State.done.length == every && !last.end.After(s.State.done.end) {
-			sleep(ctx, nap)
-			continue
-		}
-		if err := s.settle(ctx, last, !last.end.After(began)); err != nil {
-			if !warned && ctx.Err() == nil {
+		wake := s.Now().Add(min(last.end.Add(every).Sub(now), maxNap))
+		if s.State.done.length != every || last.end.After(s.State.done.end) {
+			err := s.settle(ctx, last, !last.end.After(began))
+			if err == nil {
+				s.State.done, nextTry = last, time.Time{}
+			} else if !warned && ctx.Err() == nil {
 				s.Logger.Warn("the scheduled report waits for the store, which decides the server that sends it", "error", err)
 			}
-			warned = true
-			sleep(ctx, min(nap, fleetGrace))
-			continue
+			warned = err != nil
 		}
-		s.State.done, warned = last, false
+		if !s.Now().Before(nextTry) {
+			if s.sendOwed(ctx) {
+				retries.Reset()
+			} else {
+				nextTry = s.Now().Add(retries.NextBackOff())
+			}
+		}
+		if nextTry.After(s.Now()) && nextTry.Before(wake) {
+			wake = nextTry
+		}
+		sleep(ctx, wake.Sub(s.Now()))
 	}
 }
 
-// settle sends a period's report, unless another server or an earlier process has.
+// settle writes a period's report and notes that the webhook is owed it, unless another server or an earlier process has.
 func (s *Schedule) settle(ctx context.Context, p period, late bool) error {
 	// Once the claim is made nobody else will send the report, so a reload must not interrupt.
 	steady, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
@@ -93,7 +116,7 @@ func (s *Schedule) settle(ctx context.Context, p period, late bool) error {
 	case err == nil && !first:
 		return nil
 	}
-	r, err := s.Source.Report(context.WithoutCancel(ctx), Query{Now: s.Now(), Since: p.end.Add(-p.length), until: p.end})
+	r, err := s.Source.Report(context.WithoutCancel(ctx), p.query(s.Now()))
 	if err != nil {
 		return err
 	}
@@ -102,14 +125,61 @@ func (s *Schedule) settle(ctx context.Context, p period, late bool) error {
 		return nil
 	}
 	if s.Dir != "" {
-		if err := writeFiles(s.Dir, r); err != nil {
-			s.Logger.Error("the scheduled report could not be written", "error", err)
-		}
+		_ = s.tell("to", "the scheduled report could not be written", writeFiles(s.Dir, r)) // the webhook may still work
 	}
 	if s.Webhook.URL != "" {
-		s.deliver(ctx, r)
+		name := fmt.Sprintf(owedName, p.end.UnixMilli(), p.length.Milliseconds())
+		s.Source.Ledger.PutNote(ledger.Note{Name: name, Expires: s.Now().Add(min(max(maxOwed*p.length, time.Hour), longestOwed))})
+		_ = s.Source.Ledger.Sync(steady) // until the store takes the note, it waits in memory
 	}
 	return nil
+}
+
+// sendOwed posts the reports that the webhook has not had, the oldest first, and reports whether there is no need to try again.
+func (s *Schedule) sendOwed(ctx context.Context) (settled bool) {
+	if s.Webhook.URL == "" {
+		return true
+	}
+	store := s.Source.Ledger
+	owed, _ := store.Notes(ctx, owedFolder, s.Now()) // the rest are found once the store is back
+	for _, note := range owed {
+		var end, length int64
+		if _, err := fmt.Sscanf(note.Name, owedName, &end, &length); err != nil {
+			continue // a later version's
+		}
+		if store.Shared() {
+			if mine, _ := store.Claim(ctx, note.Name, maxNap); !mine {
+				continue
+			}
+		}
+		r, err := s.Source.Report(ctx, period{time.UnixMilli(end).UTC(), time.Duration(length) * time.Millisecond}.query(s.Now()))
+		if err != nil {
+			return false
+		}
+		retry, err := s.Webhook.send(ctx, r)
+		if err != nil && ctx.Err() != nil {
+			return false
+		}
+		if s.tell("webhook", "the scheduled report could not be sent to the webhook", err) != nil && retry {
+			return false
+		}
+		store.PutNote(ledger.Note{Name: note.Name, Expires: s.Now().Add(-time.Second)})
+	}
+	return true
+}
+
+// tell has doctor show a failure until the next delivery by that option works, and returns it.
+func (s *Schedule) tell(option, problem string, err error) error {
+	f := finding.Finding{Code: finding.FailingReport, Subject: option}
+	if err == nil {
+		s.Board.Withdraw(f)
+		return nil
+	}
+	s.Logger.Error(problem, "error", err)
+	f.Problem = problem + ": " + text.Printable(err.Error())
+	f.Mend = "Put that right, or correct `" + option + "` in the report block. To try it: caddy gatekeeper report --send"
+	s.Board.Put(f)
+	return fmt.Errorf("%s: %w", problem, err)
 }
 
 // Sent is where a report went.
@@ -128,29 +198,15 @@ func (s *Schedule) SendNow(ctx context.Context, q Query) (Sent, error) {
 	if err != nil {
 		return Sent{}, err
 	}
-	var failures []error
+	var unwritten, unsent error
 	if s.Dir != "" {
-		if err := writeFiles(s.Dir, r); err != nil {
-			failures = append(failures, fmt.Errorf("the report could not be written: %w", err))
-		}
+		unwritten = s.tell("to", "the report could not be written", writeFiles(s.Dir, r))
 	}
 	if s.Webhook.URL != "" {
-		if _, err := s.Webhook.send(ctx, r); err != nil {
-			failures = append(failures, fmt.Errorf("the report could not be sent to the webhook: %w", err))
-		}
+		_, err := s.Webhook.send(ctx, r)
+		unsent = s.tell("webhook", "the report could not be sent to the webhook", err)
 	}
-	return Sent{Dir: s.Dir, Webhook: s.Webhook.URL != ""}, errors.Join(failures...)
-}
-
-func (s *Schedule) deliver(ctx context.Context, r *Report) {
-	s.State.unsent = nil
-	switch err := s.Webhook.sendWithRetries(ctx, r); {
-	case err == nil:
-	case ctx.Err() != nil:
-		s.State.unsent, s.State.webhook = r, s.Webhook
-	default:
-		s.Logger.Error("the scheduled report could not be sent to the webhook", "error", err)
-	}
+	return Sent{Dir: s.Dir, Webhook: s.Webhook.URL != ""}, errors.Join(unwritten, unsent)
 }
 
 // sleep reports whether the whole time passed.

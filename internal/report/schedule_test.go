@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -114,15 +115,15 @@ func TestAFleetSendsOneReportOfAllItsServers(t *testing.T) {
 }
 
 func TestWebhookRetries(t *testing.T) {
-	for want, statuses := range map[string][]int{"[0] in 3": {503, 429}, "[] in 1": {404}, "[] in 5": {500, 500, 500, 500, 500, 500}} {
+	for want, statuses := range map[string][]int{"[0] in 3": {503, 429}, "[] in 1": {404}, "[0] in 7": {500, 500, 500, 500, 500, 500}} {
 		synctest.Test(t, func(t *testing.T) {
 			var log strings.Builder
 			in := newInbox(t, statuses...)
 			stop := start(t, hourly(&log))
-			time.Sleep(90 * time.Minute)
+			time.Sleep(110 * time.Minute)
 			stop()
 			equal(t, "reports", in.String(), want)
-			equal(t, "logged", strings.Contains(log.String(), "could not be sent"), strings.HasPrefix(want, "[]"))
+			equal(t, "logged", strings.Contains(log.String(), "could not be sent"), true)
 			equal(t, "secret", strings.Contains(log.String(), "s3cret"), false)
 		})
 	}
@@ -132,7 +133,7 @@ func TestADeliveryGoesOnAfterAReload(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		in, s := newInbox(t, 503), hourly(io.Discard)
 		stop := start(t, s)
-		time.Sleep(time.Hour + firstBackoff/2)
+		time.Sleep(time.Hour + time.Millisecond)
 		start(t, s)
 		stop()
 		equal(t, "reports", in.String(), "[0] in 2")
@@ -149,4 +150,25 @@ func TestWebhookErrorsHoldNoPartOfTheURL(t *testing.T) {
 			t.Errorf("%s: %v", url, err)
 		}
 	}
+}
+
+func TestAFleetSendsEachOwedReportOnceWhenTheWebhookIsBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in, store := newInbox(t, slices.Repeat([]int{500}, 1000)...), tt.NewFleetStore()
+		for range 2 {
+			s := hourly(io.Discard)
+			s.Source.Ledger = store.Join(t)
+			start(t, s)
+			tt.Reader().At(time.Now()).Record(s.Source.Tally, 2)
+			s.Source.Tally.Save(s.Source.Ledger, time.Now())
+		}
+		time.Sleep(130 * time.Minute)
+		in.mu.Lock()
+		in.statuses, in.attempts = nil, 0
+		in.mu.Unlock()
+		time.Sleep(40 * time.Minute)
+		if got := in.String(); got != "[4 0] in 2" && got != "[0 4] in 2" {
+			t.Errorf("got %s", got)
+		}
+	})
 }

@@ -147,7 +147,7 @@ type FleetStore struct {
 	mu     sync.Mutex
 	down   bool
 	Held   map[string]ledger.Note
-	claims map[string]bool
+	claims map[string]time.Time
 	Bytes  int // that it was sent
 }
 
@@ -155,7 +155,7 @@ var errDown = errors.New("the store is down")
 
 // NewFleetStore returns an empty store.
 func NewFleetStore() *FleetStore {
-	return &FleetStore{Held: map[string]ledger.Note{}, claims: map[string]bool{}}
+	return &FleetStore{Held: map[string]ledger.Note{}, claims: map[string]time.Time{}}
 }
 
 // Join returns the ledger of one more server.
@@ -206,8 +206,12 @@ func (s *FleetStore) Notes(_ context.Context, prefix string) (notes []ledger.Not
 }
 
 // Claim implements ledger.Store.
-func (s *FleetStore) Claim(_ context.Context, name string, _ time.Duration) (first bool, err error) {
-	err = s.use(func() { first, s.claims[name] = !s.claims[name], true })
+func (s *FleetStore) Claim(_ context.Context, name string, ttl time.Duration) (first bool, err error) {
+	err = s.use(func() {
+		if first = time.Now().After(s.claims[name]); first {
+			s.claims[name] = time.Now().Add(ttl)
+		}
+	})
 	return first, err
 }
 
