@@ -88,60 +88,96 @@ func (r *Refusal) clipped() *Refusal {
 
 func byTime(a, b *Refusal) int { return a.Time.Compare(b.Time) }
 
-// refusalLog keeps each class in order of time, so that the oldest go first
-// whichever server they came from and whenever they arrived.
+// refusalLog keeps each class in order of time, whichever server the records came from and whenever they arrived.
 type refusalLog struct {
 	mu      sync.Mutex
-	classes [Classes][]*Refusal
+	classes [Classes]refusalQueue
+}
+
+// refusalQueue drops the oldest record of a group that has at least its share of the room.
+// So a flood on one site, or for one reason, pushes out only its own records.
+type refusalQueue struct {
+	records []queuedRefusal
+	sizes   map[refusalGroup]*int
+}
+
+type refusalGroup struct {
+	site   string
+	reason reason.Name
+}
+
+type queuedRefusal struct {
+	*Refusal
+	groupSize *int
 }
 
 func (log *refusalLog) add(r *Refusal) {
 	log.mu.Lock()
 	defer log.mu.Unlock()
-	insert(&log.classes[r.Class()], r)
+	log.classes[r.Class()].insert(r)
 }
 
-// merge adds a store's record, unless it is here already or older than all that are kept.
+// merge adds a store's record, unless it is here already.
 func (log *refusalLog) merge(r *Refusal) {
 	log.mu.Lock()
 	defer log.mu.Unlock()
-	class := &log.classes[r.Class()]
-	records := *class
-	if len(records) == MaxRefusals && !r.Time.After(records[0].Time) {
-		return
-	}
-	at, _ := slices.BinarySearchFunc(records, r, byTime)
-	for ; at < len(records) && records[at].Time.Equal(r.Time); at++ {
-		if records[at].ID == r.ID {
+	q := &log.classes[r.Class()]
+	for at := q.after(r.Time) - 1; at >= 0 && q.records[at].Time.Equal(r.Time); at-- {
+		if q.records[at].ID == r.ID {
 			return
 		}
 	}
-	insert(class, r)
+	q.insert(r)
 }
 
-func insert(class *[]*Refusal, r *Refusal) {
-	records := *class
-	if len(records) == MaxRefusals {
-		records[0], records = nil, records[1:]
-	}
-	at := len(records)
+// after returns the place of the first record that is later than t.
+func (q *refusalQueue) after(t time.Time) int {
 	// Nearly every record is the newest, and a search would touch a dozen cold ones.
-	if at > 0 && records[at-1].Time.After(r.Time) {
-		at = sort.Search(at, func(i int) bool { return records[i].Time.After(r.Time) })
+	if n := len(q.records); n == 0 || !q.records[n-1].Time.After(t) {
+		return n
 	}
-	*class = slices.Insert(records, at, r)
+	return sort.Search(len(q.records), func(i int) bool { return q.records[i].Time.After(t) })
 }
 
-func (log *refusalLog) find(match func(*Refusal) bool) (found []*Refusal) {
-	log.mu.Lock()
-	all := slices.Concat(log.classes[:]...)
-	log.mu.Unlock()
-	// Requests wait for the lock, and match may be slow.
-	for _, r := range all {
-		if match(r) {
-			found = append(found, r)
+func (q *refusalQueue) insert(r *Refusal) {
+	if q.sizes == nil {
+		q.sizes = map[refusalGroup]*int{}
+	}
+	size := q.sizes[refusalGroup{r.Site, r.Reason}]
+	if size == nil {
+		size = new(int)
+		q.sizes[refusalGroup{r.Site, r.Reason}] = size
+	}
+	*size++
+	if q.records = slices.Insert(q.records, q.after(r.Time), queuedRefusal{r, size}); len(q.records) <= MaxRefusals {
+		return
+	}
+	share := len(q.records) / len(q.sizes)
+	at := slices.IndexFunc(q.records, func(old queuedRefusal) bool { return *old.groupSize >= share })
+	dropped := q.records[at]
+	if *dropped.groupSize--; *dropped.groupSize == 0 {
+		delete(q.sizes, refusalGroup{dropped.Site, dropped.Reason})
+	}
+	copy(q.records[1:], q.records[:at])
+	q.records[0], q.records = queuedRefusal{}, q.records[1:]
+}
+
+// all is for a caller that holds the lock.
+func (log *refusalLog) all() (all []*Refusal) {
+	for i := range log.classes {
+		for _, r := range log.classes[i].records {
+			all = append(all, r.Refusal)
 		}
 	}
+	return all
+}
+
+func (log *refusalLog) find(match func(*Refusal) bool) []*Refusal {
+	log.mu.Lock()
+	all := log.all()
+	log.mu.Unlock()
+	// Requests wait for the lock, and match may be slow.
+	found := slices.DeleteFunc(all, func(r *Refusal) bool { return !match(r) })
 	slices.SortStableFunc(found, byTime)
 	return found
 }
@@ -149,9 +185,8 @@ func (log *refusalLog) find(match func(*Refusal) bool) (found []*Refusal) {
 func (log *refusalLog) drain() []*Refusal {
 	log.mu.Lock()
 	defer log.mu.Unlock()
-	all := slices.Concat(log.classes[:]...)
-	clear(log.classes[:])
-	return all
+	defer clear(log.classes[:])
+	return log.all()
 }
 
 // Record keeps a refusal.
