@@ -17,6 +17,7 @@ func init() {
 	caddy.RegisterModule(new(plugin.Dashboard))
 	caddy.RegisterModule(new(plugin.MatchBot))
 	caddy.RegisterModule(new(plugin.MatchList))
+	caddy.RegisterModule(new(plugin.MatchNetwork))
 	caddy.RegisterModule(plugin.MatchHandshake{})
 	caddy.RegisterModule(plugin.Admin{})
 	caddycmd.RegisterCommand(cli.Command())

@@ -40,6 +40,7 @@ func parseGlobal(d *lexer.Dispenser, earlier any) (any, error) {
 			app.CatalogDownloads = new(value == "on")
 			return nil
 		}),
+		word("network_db FILE", &app.NetworkDB, nil),
 		{usage: "store file [PATH]|memory|redis URL", read: func(line *lexer.Dispenser) error { return readStore(line, app) }},
 		single("max_clients COUNT", func(value string) (err error) {
 			if app.MaxClients, err = strconv.Atoi(value); err != nil {

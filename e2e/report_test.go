@@ -177,17 +177,16 @@ func TestTheDashboardNeedsAuthAndKeepsSitesApart(t *testing.T) {
 
 func TestTheReportsFixesLetTheirClientsIn(t *testing.T) {
 	t.Parallel()
-	const options = "swarm always\ntrap /trap/*\n"
+	const options = "trap /trap/*\n"
 	c := start(t, caddyfile("", options))
-	disguised := bot(gt.Chrome, "203.0.113.3", "/private/a").With("X-Forwarded-Proto", "https")
+	c.Gatekeeper("ban", "203.0.113.0/24")
+	c.Gatekeeper("ban", google)
 	refused := []gt.Request{
 		bot(gt.Googlebot, google, "/trap/a"), bot("Feedly/1.0", "203.0.113.1", "/private/a"),
-		bot("Heron RSS Reader/1.0", "203.0.113.2", "/private/a"), gt.Person(stranger, "/private/a"), disguised,
+		bot("Heron RSS Reader/1.0", "203.0.113.2", "/private/a"), gt.Person(stranger, "/a"),
 	}
 	for _, request := range refused {
-		if request.Agent == gt.Chrome {
-			c.Continue(request)
-		} else if c.Do(request).Status != 403 {
+		if c.Do(request).Status != 403 {
 			t.Fatalf("%s was not refused", request.Agent)
 		}
 	}
@@ -203,5 +202,5 @@ func TestTheReportsFixesLetTheirClientsIn(t *testing.T) {
 	for _, request := range refused {
 		c.Expect("served", request)
 	}
-	c.Expect("trapped", bot(gt.Googlebot, "203.0.113.4", "/trap/a"))
+	c.Expect("trapped", bot(gt.Googlebot, "198.51.100.4", "/trap/a"))
 }

@@ -12,7 +12,7 @@ import (
 	gt "github.com/caddygatekeeper/caddy-gatekeeper/internal/testing/gatetest"
 )
 
-func TestTheReportAnswersItsTwoQuestions(t *testing.T) {
+func TestTheReportAnswersItsQuestions(t *testing.T) {
 	t.Parallel()
 	c := start(t, caddyfile("", ""))
 	c.DNS.Host("box.cloud.example", "203.0.113.9")
@@ -48,7 +48,7 @@ func TestAScraperWithABrowsersLooksIsABotFromItsFirstPage(t *testing.T) {
 	for i := range 15 {
 		c.Do(gt.Person("203.0.113.9", fmt.Sprint("/page", i)).With("Sec-Fetch-Site", "none"))
 	}
-	gt.Contains(t, c.Gatekeeper("report"), "Bots made 75% of 20 requests", "As far as can be told", "(scraping)", "allow client_ip 203.0.113.9")
+	gt.Contains(t, c.Gatekeeper("report"), "Bots made 75% of 20 requests", "posing as Chrome")
 }
 
 func TestSendingTheReportNow(t *testing.T) {

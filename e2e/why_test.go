@@ -46,13 +46,10 @@ const (
 	allowCommand = "caddy gatekeeper allow ADDR --site site.test"
 	allowLine    = "allow client_ip ADDR"
 	banCommand   = "caddy gatekeeper ban ADDR --site site.test"
-	unbanCommand = "caddy gatekeeper unban ADDR --site site.test"
 )
 
 func adviceCases() map[string]adviceCase {
-	refused := func(lines ...string) []string {
-		return slices.Concat(args(allowCommand, allowLine), lines, args(banCommand))
-	}
+	refused := args(allowCommand, allowLine, banCommand)
 	reader, curl, polite := gt.Person("", "/"), bot("curl/8.5.0", "", "/"), bot(gt.Polite, "", "/")
 	noMetadata := gt.Request{Agent: gt.Chrome, Target: "/private/a", Headers: gt.Headers{"Accept": "text/html", "X-Forwarded-Proto": "https"}}
 	otherHints := reader.With("Sec-CH-UA", `"Chromium";v="99"`)
@@ -60,39 +57,39 @@ func adviceCases() map[string]adviceCase {
 	closedToHints.Target = "/private/a"
 	return map[string]adviceCase{
 		"denied":         {"deny path /", reader, nil, "denied", "`deny` line", args(allowCommand, allowLine)},
-		"trapped":        {"trap /trap/*", bot(gt.Polite, "", "/trap/a"), nil, "trapped", "is a trap", refused(unbanCommand)},
-		"trapped reader": {"trap /trap/*", gt.Person("", "/trap/a"), nil, "trapped", "is a trap", refused("on trapped flag", unbanCommand)},
-		"probing":        {"", bot(gt.Polite, "", "/.env"), nil, "probing", "GET /.env", refused("on probing flag")},
-		"spoofed":        {"", bot(gt.Googlebot, "", "/"), nil, "spoofed", "proof: refuted", refused("on spoofed flag")},
-		"disallowed":     {"", bot(gt.Polite, "", "/private/a"), nil, "disallowed", "Disallow: /private/", refused("on disallowed flag")},
-		"opted_out":      {"", bot("Bytespider", "", "/"), nil, "opted_out", "ai-train=no", refused("on opted_out flag")},
-		"unidentified":   {"", bot("", "", "/"), nil, "unidentified", "does not say who", refused("on unidentified flag")},
-		"scraping":       {"scraping {\nrun 3\n}", curl, takes(4), "scraping", "3 pages", refused("on scraping flag")},
-		"challenged":     {"challenge path /", reader, nil, "challenged", "`challenge` line", refused("on challenged flag")},
-		"swarm":          {"swarm always", gt.Person("", "/private/a"), nil, "swarm", "press", refused("on swarm flag")},
-		"heavy":          {"heavy 3/10m\non heavy block", polite, takes(4), "heavy", "`heavy 3/10m`", refused("on heavy flag")},
+		"trapped":        {"trap /trap/*", bot(gt.Polite, "", "/trap/a"), nil, "trapped", "is a trap", refused},
+		"trapped reader": {"trap /trap/*", gt.Person("", "/trap/a"), nil, "trapped", "is a trap", refused},
+		"probing":        {"", bot(gt.Polite, "", "/.env"), nil, "probing", "GET /.env", refused},
+		"spoofed":        {"", bot(gt.Googlebot, "", "/"), nil, "spoofed", "proof: refuted", refused},
+		"disallowed":     {"", bot(gt.Polite, "", "/private/a"), nil, "disallowed", "Disallow: /private/", refused},
+		"opted_out":      {"", bot("Bytespider", "", "/"), nil, "opted_out", "ai-train=no", refused},
+		"unidentified":   {"", bot("", "", "/"), nil, "unidentified", "does not say who", refused},
+		"scraping":       {"scraping {\nrun 3\n}", curl, takes(4), "scraping", "3 pages", refused},
+		"challenged":     {"challenge path /", reader, nil, "challenged", "`challenge` line", refused},
+		"swarm":          {"swarm always", gt.Person("", "/private/a"), nil, "swarm", "press", refused},
+		"heavy":          {"heavy 3/10m\non heavy block", polite, takes(4), "heavy", "`heavy 3/10m`", refused},
 
 		"banned":            {"trap /trap/*", polite, fallsIntoTrap, "banned", "It earned this", args(allowCommand, allowLine, banCommand)},
 		"banned by hand":    {"", polite, isBannedByHand, "banned", "banned by hand", args(allowCommand, allowLine)},
-		"anonymous":         {"on anonymous block", curl, nil, "anonymous", "not who runs it", refused("on anonymous flag")},
-		"proof_unavailable": {"", bot(gt.Googlebot, "", "/private/a"), lookUpFails, "proof_unavailable", "proof: unknown", refused("on proof_unavailable flag")},
-		"no_rdns":           {"on no_rdns block", polite, losesItsName, "no_rdns", "no reverse DNS name", refused("on no_rdns flag")},
-		"unread":            {"on unread block", polite, takes(10), "unread", "has not fetched", refused("on unread flag")},
-		"too_fast":          {"", bot("SlowBot/1.0 (+https://slow.example)", "", "/"), takes(6), "too_fast", "Crawl-delay: 3600", refused("on too_fast flag")},
+		"anonymous":         {"on anonymous block", curl, nil, "anonymous", "not who runs it", refused},
+		"proof_unavailable": {"", bot(gt.Googlebot, "", "/private/a"), lookUpFails, "proof_unavailable", "proof: unknown", refused},
+		"no_rdns":           {"on no_rdns block", polite, losesItsName, "no_rdns", "no reverse DNS name", refused},
+		"unread":            {"on unread block", polite, takes(10), "unread", "has not fetched", refused},
+		"too_fast":          {"", bot("SlowBot/1.0 (+https://slow.example)", "", "/"), takes(6), "too_fast", "Crawl-delay: 3600", refused},
 
-		"certain disguise":     {"", noMetadata, nil, "disallowed", "no Sec-Fetch headers", refused("on disguised off")},
-		"likely disguise":      {"on disguised flag", closedToHints, nil, "disallowed", "Sec-CH-UA", refused("on disguised off")},
-		"disguised and strict": {"strict", otherHints, nil, "disguised", "Sec-CH-UA", refused("on disguised flag")},
+		"certain disguise":     {"", noMetadata, nil, "disallowed", "no Sec-Fetch headers", refused},
+		"likely disguise":      {"on disguised flag", closedToHints, nil, "disallowed", "Sec-CH-UA", refused},
+		"disguised and strict": {"strict", otherHints, nil, "disguised", "Sec-CH-UA", refused},
 
 		"flagged as disguised": {"", otherHints, nil, "served", "Sec-CH-UA", args("on disguised block", banCommand)},
 		"flagged as heavy":     {"heavy 3/10m\non heavy flag", reader, takes(4), "served", "`heavy 3/10m`", args("on heavy block", banCommand)},
-		"flagged as unread":    {"", polite, takes(10), "served", "has not fetched", args("on unread block", banCommand)},
+		"flagged as unread":    {"", polite, takes(10), "served", "has not fetched", args("deny gatekeeper_bot name HeronBot", banCommand)},
 		"where bans are off":   {"on banned off", curl, nil, "served", "flagged it as anonymous", args("on anonymous block", "deny client_ip ADDR")},
 	}
 }
 
 var (
-	pasteable    = regexp.MustCompile(`(?m)^  (?:To |Or |That leaves |This site ).*: (.+)$`)
+	pasteable    = regexp.MustCompile(`(?m)^  (?:To |Or |This site ).*: (.+)$`)
 	replacedLine = regexp.MustCompile("in place of (?:the|any) `([a-z_ ]+)` line")
 )
 
@@ -134,17 +131,11 @@ func TestEachLineThatWhyGivesHasItsEffect(t *testing.T) {
 	for name, tc := range adviceCases() {
 		// Each line is tried by itself, on a client of its own.
 		for i, line := range tc.advice {
-			if line == unbanCommand {
-				continue
-			}
 			clients++
 			request := tc.request
 			request.From = fmt.Sprint("198.51.100.", clients)
 			advice := provoke(t, c, name, tc, request)
 			paste(t, c, tc.options, advice[i])
-			if i+1 < len(advice) && tc.advice[i+1] == unbanCommand {
-				paste(t, c, "", advice[i+1])
-			}
 			if got, want := c.Do(request).Outcome(), effectOf(line); got != want {
 				t.Errorf("%s: after %q the client is %s, want %s", name, advice[i][0], got, want)
 			}

@@ -40,7 +40,11 @@ func TestTheDashboard(t *testing.T) {
 	}
 	s.fits("dashboard-full")
 
-	s.do(chromedp.SendKeys(chromedp.CSS("#ban [name=address]"), "192.0.2.99"))
+	s.do(chromedp.SendKeys(chromedp.CSS("#ban [name=address]"), "192.0.2.99\r"))
+	if s.eval(`document.querySelector("#ban [name=address]").value`) != "192.0.2.99" {
+		t.Error("Enter sent the form")
+	}
+	c.Expect("served", gt.Person("192.0.2.99", "/"))
 	s.click(200, `#ban [value=ban]`)
 	c.Expect("banned", gt.Person("192.0.2.99", "/"))
 	s.click(200, chromedp.CSS(`#bans form:has([value^="`+scraper+`"]) button`))
@@ -55,6 +59,9 @@ func TestTheDashboard(t *testing.T) {
 	s.click(403, "button")
 	c.Expect("served", gt.Person("192.0.2.100", "/"))
 }
+
+// toDo is the third answer, after whether a swarm is on and whether people suffer.
+const toDo = ".answers section:nth-child(3)"
 
 // onFirstScreen checks that a phone shows an element without scrolling.
 func (s *session) onFirstScreen(selector string) {
@@ -98,7 +105,7 @@ func TestTheOwnerLetsACallerIn(t *testing.T) {
 
 	s.do(chromedp.SendKeys(chromedp.CSS("#ban [name=address]"), "203.0.113.0/24"))
 	s.click(200, `#ban [value=ban]`)
-	gt.Contains(t, s.message(), "your own address")
+	gt.Contains(t, s.message(), "locks you out", "caddy gatekeeper unban 203.0.113.0/24")
 	s.fits("dashboard-question")
 	c.Expect("served", gt.Person("203.0.113.99", "/"))
 	s.click(403, "#confirm button")
@@ -117,7 +124,18 @@ func TestABrokenSetUpStandsAboveTheAnswers(t *testing.T) {
 	s.visit(200, "/dashboard")
 	s.fits("dashboard-broken")
 	gt.Contains(t, s.eval(`document.getElementById("findings").innerText`), "/open/a")
-	gt.Contains(t, s.text(), "1 request from people", "posing as")
+	gt.Contains(t, s.text(), "Fix the set-up", "posing as")
 	s.onFirstScreen("#findings")
-	s.onFirstScreen(".answers")
+	s.onFirstScreen(toDo)
+
+	s.do(chromedp.Click(chromedp.CSS("#findings summary")))
+	c.Do(gt.Request{Agent: gt.Polite, From: "198.51.100.12"})
+	s.eval(`document.dispatchEvent(new Event("visibilitychange"))`)
+	gt.Eventually(t, "the page to refresh itself", func() bool { return strings.Contains(s.text(), "HeronBot") })
+	gt.Contains(t, s.text(), "Disallow: /open/a")
+	gt.Contains(t, s.eval(`getComputedStyle(document.querySelector(".fix")).fontFamily`), "monospace")
+	if s.eval(`[...document.querySelectorAll("details[open] .fix span")].some(word => word.getClientRects().length > 1)`) != "false" {
+		t.Error("a fix breaks inside a word")
+	}
+	s.fits("dashboard-fix")
 }

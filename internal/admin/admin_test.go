@@ -200,10 +200,10 @@ func TestWhyAdvisesOnTheGateThatRefused(t *testing.T) {
 	s, why := newService(), reason.Probing.Name()
 	blocks := map[reason.Name]reason.Action{why: reason.Block}
 	s.Gates = func(string) []Gate {
-		return []Gate{{Observe: true, Actions: blocks}, {Actions: map[reason.Name]reason.Action{why: reason.Flag}}, {Actions: blocks}}
+		return []Gate{{Observe: true, Actions: blocks}, {Actions: map[reason.Name]reason.Action{why: reason.Flag, reason.Banned.Name(): reason.Block}}, {Actions: blocks}}
 	}
 	s.Ledger.Record(&ledger.Refusal{ID: "AAAAAAA-000001", Site: "a.test", From: netip.MustParsePrefix("203.0.113.7/32"), Reason: why})
-	if text := told(s.Why("203.0.113.7", "")); strings.Contains(text, "only observes") || !strings.Contains(text, "on probing flag") {
+	if text := told(s.Why("203.0.113.7", "")); strings.Contains(text, "only observes") || !strings.Contains(text, "deny client_ip 203.0.113.7") {
 		t.Error(text)
 	}
 }

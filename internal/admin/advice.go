@@ -4,7 +4,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/advice"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
@@ -22,7 +22,6 @@ func (a Answer) advise(e *Explanation, r *ledger.Refusal) {
 	}
 	if !r.Flagged {
 		a.adviseLettingIn(e, r)
-		a.adviseRelaxing(e, r, gate)
 	}
 	switch {
 	case !known:
@@ -73,31 +72,14 @@ func (a Answer) adviseLettingIn(e *Explanation, r *ledger.Refusal) {
 		who = "it (and, if that address is a proxy's, everyone behind it)"
 	}
 	e.add("To let %s in now: %s", who, command("allow", client, r.Site))
-	e.add("Or write in the site's gatekeeper block: allow client_ip %s", clientip.String(client))
-}
-
-// adviseRelaxing offers what would serve every client of this kind.
-func (a Answer) adviseRelaxing(e *Explanation, r *ledger.Refusal, gate Gate) {
-	why := r.Reason.Reason()
-	// A browser is held to robots.txt only for its looks, so no group there would help it.
-	byLooks := why == reason.Disallowed && r.Kind == agent.Person.String()
-	if fix := why.Fix(); fix != "" && !byLooks {
-		e.add("To mend the cause, %s", fix)
+	c := advice.Client{Name: r.Name, Reason: r.Reason.Reason(), Address: client, ByName: r.Proof == verify.Verified.String()}
+	if c.ByName {
+		c.Proof = verify.Verified
 	}
-	switch {
-	case why == reason.None || why == reason.Denied || why == reason.Banned:
-		return
-	case why == reason.Trapped && (r.Kind == agent.Crawler.String() || r.Disguise != ""):
-		// Every trap is disallowed too, so `on trapped flag` would not serve such a client.
-	case byLooks:
-		e.add("To stop judging any browser by its looks, %s", gate.setting(reason.Disguised, reason.Off))
-	case gate.Actions[r.Reason] == reason.Block:
-		e.add("To stop refusing anyone for this reason, %s", gate.setting(why, reason.Flag))
-	case why.Fix() == "":
-		return
-	}
-	if ban := inForceOn(a.Bans, r); ban != nil {
-		e.add("That leaves its ban. To lift it%s: %s", alsoEnded(ban), endCommand(ban))
+	line, _ := advice.LetIn(c)
+	e.add("Or write in the site's gatekeeper block: %s", line)
+	if cause := advice.Cause(c); cause != "" {
+		e.add("%s", cause)
 	}
 }
 
@@ -108,11 +90,16 @@ func (a Answer) adviseKeepingOut(e *Explanation, r *ledger.Refusal, gate Gate) {
 	switch {
 	case !r.Flagged || why == reason.None || why == reason.Banned:
 	case spared:
-		e.add("To refuse even search engines for this reason, %s", gate.setting(why, reason.Block))
+		e.add("To refuse even search engines for this reason, %s", gate.blocking(why))
+	case why == reason.Unread:
+		// Blocking this reason would only have it fetch robots.txt, and go on.
+		if line := advice.Deny(r.Name); line != "" {
+			e.add("To refuse this name from any address, write in the site's gatekeeper block: %s", line)
+		}
 	case gate.Actions[r.Reason] == reason.Block:
 		e.add("This reason refuses, except where the gate cannot be sure, as with a new rule or a check that failed.")
 	case r.Proof != verify.Unknown.String():
-		e.add("To refuse everyone whom this reason flags, %s", gate.setting(why, reason.Block))
+		e.add("To refuse everyone whom this reason flags, %s", gate.blocking(why))
 	}
 	client := clientOf(r.From)
 	switch ban := inForceOn(a.Bans, r); {
@@ -125,13 +112,22 @@ func (a Answer) adviseKeepingOut(e *Explanation, r *ledger.Refusal, gate Gate) {
 	}
 }
 
-// setting says how to set a reason. A block may name each reason only once.
-func (g Gate) setting(why reason.Reason, action reason.Action) string {
+// blocking says how to have a reason refuse. A block may name each reason only once.
+func (g Gate) blocking(why reason.Reason) string {
 	place := "write in the site's gatekeeper block"
 	if slices.Contains(g.Named, why.Name()) {
 		place += ", in place of the `on " + why.String() + "` line"
 	}
-	return place + ": on " + why.String() + " " + action.String()
+	return place + ": on " + why.String() + " block"
+}
+
+// HowToEnd gives the command that ends a ban or an allowance.
+func HowToEnd(ban *ledger.Ban) string {
+	verb := "lift"
+	if ban.IsAllowance() {
+		verb = "revoke"
+	}
+	return "To " + verb + " it" + alsoEnded(ban) + ": " + endCommand(ban)
 }
 
 func endCommand(ban *ledger.Ban) string {

@@ -29,7 +29,8 @@ func (s *Service) Concerns(request BanRequest, owner netip.Addr) (concerns []str
 		concerns = append(concerns, fmt.Sprintf("%s is a huge range, which may hold many readers and search engines.", prefix))
 	}
 	if prefix.Contains(owner.Unmap()) {
-		concerns = append(concerns, fmt.Sprintf("%s covers your own address, %s.", clientip.String(prefix), owner.Unmap()))
+		concerns = append(concerns, fmt.Sprintf("%s covers your own address, %s, so it locks you out of the site and of this dashboard. To undo it, run on the server: %s",
+			clientip.String(prefix), owner.Unmap(), command("unban", prefix, SiteName(request.Site))))
 	}
 	return concerns
 }

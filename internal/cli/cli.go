@@ -29,7 +29,7 @@ func Command() caddycmd.Command {
 				}
 				return exit(cmd, fmt.Errorf("unknown command %q; see `caddy gatekeeper --help`", args[0]))
 			}
-			root.AddCommand(checkCommand(), lintCommand(), botsCommand(), replayCommand(), reportCommand(), doctorCommand(), whyCommand(),
+			root.AddCommand(checkCommand(), lintCommand(), botsCommand(), replayCommand(), reportCommand(), suggestCommand(), doctorCommand(), whyCommand(),
 				bansCommand(), banCommand(), unbanCommand(), allowedCommand(), allowCommand(), revokeCommand(), complainCommand(), proxyCommand())
 		},
 	}

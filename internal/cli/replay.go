@@ -31,46 +31,53 @@ func replayCommand() *cobra.Command {
 		long: "It reads Caddy's logs, the combined format of Apache and nginx, nginx's main format, Nginx Proxy\n" +
 			"Manager's, and the JSON of nginx, Traefik and Cloudflare; any other needs --log-format. They may be\n" +
 			"plain, gzip or zstd, in Docker's json-file, and in any order. With - or no LOG it reads standard input.",
-		maxArgs: math.MaxInt, alsoFormat: htmlFormat, run: f.replay,
+		maxArgs: math.MaxInt, alsoFormat: htmlFormat,
+		run: func(c *call) error {
+			result, err := f.replayed(c)
+			if err != nil {
+				return err
+			}
+			return c.printReport(result)
+		},
 	})
+	f.addAll(cmd)
+	return cmd
+}
+
+func (f *replayFlags) addAll(cmd *cobra.Command) {
 	f.add(cmd)
 	cmd.Flags().BoolVar(&f.verify, "verify", false, "Check crawlers' names over the network")
 	cmd.Flags().StringVar(&f.site, "site", "", "Take only this site's lines, and those that name no host")
 	cmd.Flags().StringVar(&f.logFormat, "log-format", "", "The server's log_format (nginx) or LogFormat (Apache), as its config has it")
-	return cmd
 }
 
-func (f *replayFlags) replay(c *call) error {
+func (f *replayFlags) replayed(c *call) (*report.Report, error) {
 	paths := c.args
 	if len(paths) == 0 {
 		if term.IsTerminal(int(os.Stdin.Fd())) {
-			return usageError(c.Command)
+			return nil, usageError(c.Command)
 		}
 		paths = []string{"-"}
 	}
 	if isURL(f.robots) && !f.verify {
-		return errors.New("replay makes no network request without --verify; save the robots.txt to a file, or add --verify")
+		return nil, errors.New("replay makes no network request without --verify; save the robots.txt to a file, or add --verify")
 	}
 	opts := accesslog.Options{Stdin: c.InOrStdin()}
 	if c.Flags().Changed("log-format") {
 		var err error
 		if opts.Format, err = accesslog.ParseFormat(f.logFormat); err != nil {
-			return fmt.Errorf("--log-format: %w", err)
+			return nil, fmt.Errorf("--log-format: %w", err)
 		}
 	}
 	runner, err := f.runner(c, f.verify)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer runner.Close()
 	progress, finish := progressBar()
 	opts.Progress = progress
-	result, err := runner.Replay(c.Context(), paths, admin.SiteName(f.site), opts)
-	finish()
-	if err != nil {
-		return err
-	}
-	return c.printReport(result)
+	defer finish()
+	return runner.Replay(c.Context(), paths, admin.SiteName(f.site), opts)
 }
 
 // progressBar draws on standard error, if that is a terminal.

@@ -18,6 +18,7 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/admin"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/directory"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/finding"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/network"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
 )
 
@@ -44,6 +45,10 @@ type App struct {
 	// are never fetched. Those that Crawlers and CatalogSources name still are. Default: true.
 	CatalogDownloads *bool `json:"catalog_downloads,omitempty"`
 
+	// An ASN database in MaxMind's format, which is read again when it changes. With it
+	// reports name networks, and the matcher gatekeeper_network works.
+	NetworkDB string `json:"network_db,omitempty"`
+
 	// Where bans and the like are kept. Default: a file in Caddy's data directory.
 	Store *Store `json:"store,omitempty"`
 
@@ -68,6 +73,7 @@ type App struct {
 	store        Store  // with its placeholders filled in
 	schedule     Report // likewise
 	admin        *admin.Service
+	networks     *network.DB // nil without NetworkDB
 	board        *finding.Board
 	keys         keyring
 	routeTable   routeTable
@@ -122,6 +128,9 @@ func (a *App) resolve() (err error) {
 		if _, err := policy.New(a.Defaults.Options); err != nil {
 			return fmt.Errorf("defaults: %w", err)
 		}
+	}
+	if a.networks, err = a.OpenNetworks(); err != nil {
+		return err
 	}
 	if a.schedule, err = a.Report.resolve(); err != nil {
 		return err

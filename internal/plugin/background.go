@@ -18,6 +18,7 @@ func (a *App) runMaintenance(ctx context.Context) {
 		}
 		p, now := a.process, time.Now()
 		a.directory.Verifier.Refresh(ctx, now)
+		a.refreshNetworks()
 		for _, site := range p.ledger.EndSwarms(now) {
 			a.announceSwarm(site, false)
 		}

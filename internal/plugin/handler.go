@@ -57,7 +57,7 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 func (a *App) parts(p *policy.Policy, sites *site.Cache) server.Parts {
 	return server.Parts{
 		Policy: p, Sites: sites, Directory: a.directory, Ledger: a.process.ledger, Tally: a.process.tally,
-		PassKey: a.passKey, VerifyTimeout: a.VerifyTimeout.Or(defaultVerifyTimeout),
+		Episodes: a.announceEpisode, PassKey: a.passKey, VerifyTimeout: a.VerifyTimeout.Or(defaultVerifyTimeout),
 	}
 }
 

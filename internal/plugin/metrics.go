@@ -6,22 +6,24 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
 // metrics take their labels from fixed sets, so that no client can add a series.
 type metrics struct {
-	requests, flags, bans *prometheus.CounterVec
-	passes                prometheus.Counter
+	requests, flags, bans, episodes *prometheus.CounterVec
+	passes                          prometheus.Counter
 	// readers is the series of requests that most of them fall under.
 	readers prometheus.Counter
 
 	all []prometheus.Collector
 }
 
-func newMetrics(l *ledger.Ledger) *metrics {
+func newMetrics(l *ledger.Ledger, t *tally.Tally) *metrics {
 	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: "caddy_gatekeeper_" + name, Help: help}, labels)
 	}
@@ -29,9 +31,10 @@ func newMetrics(l *ledger.Ledger) *metrics {
 		requests: counters("requests_total", "Requests judged.", "verdict", "reason", "kind", "purpose", "proof"),
 		flags:    counters("flags_total", "Reasons that applied and did not refuse; a request may have several.", "reason"),
 		bans:     counters("bans_total", "Bans made on this server.", "origin"),
+		episodes: counters("episodes_total", "Swarms and overloads that began on this server.", "kind"),
 		passes:   prometheus.NewCounter(prometheus.CounterOpts{Name: "caddy_gatekeeper_passes_total", Help: "Passes issued by the continue page."}),
 	}
-	m.readers, m.all = m.seriesOf(new(visit.Visit)), []prometheus.Collector{m.requests, m.flags, m.bans, m.passes}
+	m.readers, m.all = m.seriesOf(new(visit.Visit)), []prometheus.Collector{m.requests, m.flags, m.bans, m.episodes, m.passes}
 	// A series that starts at zero lets rate() see its first event.
 	for why := range reason.Every.All() {
 		m.flags.WithLabelValues(why.String())
@@ -42,6 +45,18 @@ func newMetrics(l *ledger.Ledger) *metrics {
 		m.all = append(m.all, prometheus.NewGaugeFunc(active, func() (n float64) {
 			for _, ban := range l.Bans("", time.Now()) {
 				if ban.Origin.Effective() == origin {
+					n++
+				}
+			}
+			return n
+		}))
+	}
+	for _, kind := range []episode.Kind{episode.Swarm, episode.Overload} {
+		m.episodes.WithLabelValues(string(kind))
+		active := prometheus.GaugeOpts{Name: "caddy_gatekeeper_episodes_active", Help: "Swarms and overloads that are on.", ConstLabels: prometheus.Labels{"kind": string(kind)}}
+		m.all = append(m.all, prometheus.NewGaugeFunc(active, func() (n float64) {
+			for _, e := range t.Episodes(time.Now()) {
+				if e.Kind == kind && e.End.IsZero() {
 					n++
 				}
 			}

@@ -42,7 +42,7 @@ func joinProcess(a *App) *process {
 		p.current.Store(a)
 		p.logger = slog.New(relay{p})
 		p.ledger = ledger.New(ledger.DefaultMaxClients, p.logger)
-		p.metrics = newMetrics(p.ledger)
+		p.metrics = newMetrics(p.ledger, p.tally)
 		return p, nil
 	})
 	return pooled.(*process)
@@ -96,6 +96,7 @@ func (p *process) follow(a *App) {
 	p.current.Store(a)
 	p.ledger.Resize(cmp.Or(a.MaxClients, ledger.DefaultMaxClients))
 	p.tally.SetAnonymize(a.Anonymize)
+	p.tally.SetNetworks(a.networks)
 	if a.store == p.store {
 		return
 	}

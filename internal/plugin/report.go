@@ -72,7 +72,7 @@ var scheduleState = report.NewScheduleState()
 
 func (a *App) reportSource() *report.Source {
 	return &report.Source{
-		Tally: a.process.tally, Ledger: a.process.ledger, ReverseDNS: a.admin.ReverseDNS,
+		Tally: a.process.tally, Ledger: a.process.ledger, ReverseDNS: a.admin.ReverseDNS, Robots: a.robotsOf,
 		Findings: func(ctx context.Context, site string) []finding.Finding { return a.findings(ctx, site, false) },
 	}
 }
@@ -84,7 +84,13 @@ func (a *App) reportSchedule() *report.Schedule {
 	}
 }
 
-func (a *App) sendReports(ctx context.Context) { a.reportSchedule().Run(ctx) }
+func (a *App) sendReports(ctx context.Context) {
+	schedule := a.reportSchedule()
+	if schedule.Webhook.URL != "" {
+		a.background.Go(func() { a.sendAlerts(ctx, schedule.Webhook) })
+	}
+	schedule.Run(ctx)
+}
 
 func (a *App) adminReport(r *http.Request, site string) (*report.Report, error) {
 	q, err := reportQuery(r, site)

@@ -14,6 +14,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/directory"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/network"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/plugin"
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
 )
@@ -28,6 +29,7 @@ type config struct {
 	proxies []netip.Prefix // that any of its servers trusts
 
 	directory *directory.Directory
+	networks  *network.DB
 	ctx       caddy.Context
 	cancel    context.CancelFunc
 }
@@ -85,10 +87,13 @@ func loadConfig(raw []byte, proof verify.Options) (_ *config, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.networks, err = c.app.OpenNetworks(); err != nil {
+		return nil, err
+	}
 	if c.directory, err = c.app.NewDirectory(proof); err != nil {
 		return nil, err
 	}
-	c.ctx, c.cancel = caddy.NewContext(plugin.WithVerifier(base, c.directory.Verifier))
+	c.ctx, c.cancel = caddy.NewContext(plugin.WithVerifier(plugin.WithNetworks(base, c.networks), c.directory.Verifier))
 	for _, name := range slices.Sorted(maps.Keys(whole.Apps.HTTP.Servers)) {
 		s := whole.Apps.HTTP.Servers[name]
 		if err := errors.Join(c.load(s.Routes, s.NamedRoutes, 0), c.trust(s.TrustedProxies.Ranges)); err != nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/pass"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/proxychain"
@@ -40,6 +41,10 @@ func (r *Runner) Replay(ctx context.Context, paths []string, siteName string, op
 	p := player{Runner: r, ctx: ctx, stop: stop, only: siteName}
 	r.Tally = tally.NewReplay()
 	r.Tally.SetAnonymize(r.Anonymize)
+	if r.config != nil {
+		r.Tally.SetNetworks(r.config.networks)
+	}
+	r.Episodes = func(_ episode.Stage, e episode.Episode) { r.Tally.NoteEpisode(e, p.clock) }
 	r.Forget()
 	stats, err := accesslog.Read(ctx, paths, opts, p.play)
 	if cause := context.Cause(ctx); cause != nil {
@@ -107,7 +112,7 @@ func (p *player) keep(ban *ledger.Ban) {
 
 func (p *player) report(stats accesslog.Stats) *report.Report {
 	slices.Reverse(p.bans)
-	result := report.Of(p.Tally, report.Query{Site: p.only, Now: p.latest}, p.bans)
+	result := report.Of(p.Tally, report.Query{Site: p.only, Now: p.latest, Robots: p.robotsOf}, p.bans)
 	result.Bans.More += p.droppedBans
 	result.Replay, result.Skipped = true, stats.Skipped
 	p.explain(result, stats)

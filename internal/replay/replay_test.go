@@ -145,8 +145,8 @@ func TestBansThatEndBeforeTheLogAreListed(t *testing.T) {
 func TestWhatALogCannotShowIsSaid(t *testing.T) {
 	caddy, combined := load(t, layouts+"docker-json-file.log"), crawl("203.0.113.7", "-", start)
 	for want, in := range map[report.Blind]input{
-		{}:                                 {robots: private, log: caddy},
-		{Rules: true}:                      {log: caddy},
+		{PlainHTTP: true}:                  {robots: private, log: caddy},
+		{Rules: true, PlainHTTP: true}:     {log: caddy},
 		{Disguises: true}:                  {robots: private, log: combined},
 		{Disguises: true, Forgeries: true}: {robots: private, log: strings.ReplaceAll(combined, "LanternBot", "Googlebot")},
 	} {

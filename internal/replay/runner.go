@@ -11,6 +11,7 @@ import (
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/gatekeeper"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/directory"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/optout"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/plugin"
@@ -19,6 +20,7 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
+	"github.com/caddygatekeeper/caddy-gatekeeper/rules"
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
 )
 
@@ -37,6 +39,8 @@ type Runner struct {
 	Anonymize bool
 	// Tally, if set before Forget is called, counts every request that a gate guards.
 	Tally *tally.Tally
+	// Episodes is likewise told of swarms.
+	Episodes episode.Listener
 
 	robots     *site.Robots
 	config     *config // nil without one
@@ -95,7 +99,7 @@ func New(opts Options) (r *Runner, err error) {
 func (r *Runner) Forget() {
 	r.Ledger = ledger.New(r.maxClients, r.logger)
 	for _, g := range r.guards {
-		g.gate = gatekeeper.Assemble(server.Parts{Policy: g.policy, Directory: r.Directory, Ledger: r.Ledger, Tally: r.Tally})
+		g.gate = gatekeeper.Assemble(server.Parts{Policy: g.policy, Directory: r.Directory, Ledger: r.Ledger, Tally: r.Tally, Episodes: r.Episodes})
 	}
 }
 
@@ -114,6 +118,16 @@ func (r *Runner) Hosts() []string {
 		return nil
 	}
 	return r.config.hosts
+}
+
+// robotsOf returns the rules that a host was judged by, or nil.
+func (r *Runner) robotsOf(host string) *rules.File {
+	for _, g := range r.guards {
+		if s := g.sites.Known(host); s != nil && s.HasRules() {
+			return s.Robots().File
+		}
+	}
+	return nil
 }
 
 // Judge completes a visit that has its Request, all but the site, and its

@@ -6,26 +6,35 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/advice"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/finding"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
-// answer is one of the two that a report begins with.
+// answer is one of the four that a report begins with.
 type answer struct {
 	Question, Value, Sentence string
 	Tone                      string // a class of the style sheet
 	Details                   []string
+	Link                      string // the section that has more
 }
 
 func (l *layout) botShare() answer {
-	a := answer{Question: "How much is bots?", Value: percent(l.AllBots.Requests, l.Requests), Sentence: l.headline()}
-	if l.AllBots.Requests > 0 {
-		took := "They were sent " + size(l.AllBots.Bytes) + "."
-		if l.Disguised.Requests > 0 {
-			took += fmt.Sprintf(" Bots posing as browsers made %s of the requests, and got %s.", number(l.Disguised.Requests), size(l.Disguised.Bytes))
+	a := answer{Question: "How much is bots?", Value: percent(l.AllBots.Requests, l.Requests), Sentence: l.Headline()}
+	if l.Unproven*20 > l.Requests {
+		a.Value += " to " + percent(l.AllBots.Requests+l.Unproven, l.Requests)
+		doubt := fmt.Sprintf("Another %s came from unproven browsers, which never loaded a page's images or scripts.", percent(l.Unproven, l.Requests))
+		if l.Unproven > l.Readers && l.Unproven >= advice.EnoughRequests {
+			doubt += " That looks like a crawl, unless those files do not pass the gate."
 		}
-		a.Details = append(a.Details, took)
+		a.Details = append(a.Details, doubt)
+	}
+	if c := l.Cost; c.Total > 0 {
+		bots := c.Total - c.Readers - c.Unproven
+		a.Details = append(a.Details, fmt.Sprintf("Bots took %s of the site's time, and were sent %s.", fraction(bots/c.Total), size(l.AllBots.Bytes)))
+	} else if l.AllBots.Requests > 0 {
+		a.Details = append(a.Details, "Bots were sent "+size(l.AllBots.Bytes)+".")
 	}
 	if unseen := l.Blind.words(); len(unseen) > 0 {
 		a.Details = append(a.Details, "Could not be seen, in some or all of this traffic: "+strings.Join(unseen, ", ")+".")
@@ -33,10 +42,36 @@ func (l *layout) botShare() answer {
 	return a
 }
 
-func (l *layout) headline() string {
+// todo names the one thing that matters most.
+func (l *layout) todo() answer {
+	a := answer{Question: "What should I do?", Tone: "warn"}
+	switch {
+	case len(l.Problems) > 0 && l.Problems[0].Code != finding.Lint:
+		a.Value, a.Sentence = "Fix the set-up", "Start with the faults above: they keep the gate from working."
+	case l.observedSwarm():
+		a.Value, a.Sentence = "Enforce", "The gate only watches. To have it act, remove the observe line, or whichever line sets swarm or overloaded to flag."
+	case slices.ContainsFunc(l.Doubts.Rows, func(d Doubt) bool { return d.Wanted && d.Fix != "" }):
+		a.Value, a.Sentence, a.Link = "Check refusals", "Look at the readers and wanted programs that were refused, and let in those that you want.", wantedID
+	case len(l.Suggestions) > 0 && len(l.Suggestions[0].Rules) > 0:
+		s := l.Suggestions[0]
+		a.Value, a.Link = "Edit robots.txt", suggestID
+		a.Sentence = fmt.Sprintf("%sClosing %s of URL would have saved %s of the site's %s.", l.on(s.Site), plural(len(s.Rules), "shape"), s.saving(), l.work())
+	case len(l.Suggestions) > 0:
+		a.Value, a.Sentence, a.Link = "Add a challenge", l.on(l.Suggestions[0].Site)+challengeSentence(l.Suggestions[0].Challenge), suggestID
+	case slices.ContainsFunc(l.Episodes, ongoing) && !l.Replay:
+		a.Value, a.Sentence, a.Tone = "Nothing", "The defence is working, and ends by itself.", "calm"
+	default:
+		a.Value, a.Sentence, a.Tone = "Nothing", l.nothingToSuggest(), "calm"
+	}
+	a.Sentence = text.Printable(a.Sentence)
+	return a
+}
+
+// Headline is the report in two sentences.
+func (l *layout) Headline() string {
 	blocked := l.Refused + l.WouldRefuse
 	share := func(n int64) string { return fmt.Sprintf("%s (%s)", number(n), percent(n, l.Requests)) }
-	bots := fmt.Sprintf("Bots made %s of %s. The gate ", percent(l.AllBots.Requests, l.Requests), plural(l.Requests, "request", "requests"))
+	bots := fmt.Sprintf("Bots made %s of %s. The gate ", percent(l.AllBots.Requests, l.Requests), plural(l.Requests, "request"))
 	switch {
 	case l.Requests == 0 && l.Replay:
 		return "The logs hold no requests."
@@ -61,6 +96,7 @@ func (b Blind) words() (unseen []string) {
 	}{
 		{b.Disguises, "bots posing as browsers"}, {b.Forgeries, "forged names"}, {b.Rules, "breaches of robots.txt"},
 		{b.Addresses, "what each address did"}, {b.People, "refusals of people before the upgrade"},
+		{b.PlainHTTP && !b.Disguises, "bots posing as browsers over plain HTTP"},
 	} {
 		if spot.blind {
 			unseen = append(unseen, spot.what)
@@ -74,6 +110,8 @@ func (l *layout) bother() answer {
 	switch {
 	case l.anyBothered() && (l.Replay || l.Refused+l.Continued == 0):
 		a.Value = "Would be"
+	case l.Bothered.People.Requests+l.Bothered.Programs.Requests == 0 && l.Continued > 0:
+		a.Value, a.Tone = "Only asked", "warn"
 	case l.anyBothered():
 	case l.unsure():
 		a.Value, a.Tone = "None seen", ""
@@ -84,7 +122,10 @@ func (l *layout) bother() answer {
 		a.Question = "Would anyone be bothered?"
 		a.Value = strings.Replace(a.Value, "Would be", "Yes", 1)
 	}
-	a.Details = details(l.whoWasRefused(Doubt.label)...)
+	if n := l.Bothered.Unproven.Requests; n > 0 {
+		a.Details = append(a.Details, fmt.Sprintf("Unproven browsers had %s %s. People among them can press Continue.", plural(n, "request"), l.refusedWord()))
+	}
+	a.Details = details(append(a.Details, l.whoWasRefused(Doubt.label)...)...)
 	return a
 }
 
@@ -97,7 +138,14 @@ func (l *layout) anyBothered() bool {
 // misses those that the live gate would base on what the log lacks.
 func (l *layout) unsure() bool {
 	return l.Incomplete || l.Blind.People || l.Replay && (l.Blind.Addresses || l.Blind.Rules || l.Blind.Disguises) ||
-		slices.ContainsFunc(l.Doubts.Rows, func(d Doubt) bool { return d.Kind == agent.Person })
+		l.Bothered.Unproven.Requests > 0 || slices.ContainsFunc(l.Doubts.Rows, func(d Doubt) bool { return d.Kind == agent.Person })
+}
+
+func (l *layout) refusedWord() string {
+	if l.Blocked == wouldRefuseTitle {
+		return "that would have been refused"
+	}
+	return "refused"
 }
 
 func (l *layout) botherSentence() string {
@@ -116,10 +164,10 @@ func (l *layout) botherSentence() string {
 	tell := func(verb string, people, programs int64) {
 		var parts []string
 		if people > 0 {
-			parts = append(parts, plural(people, "request", "requests")+" from people")
+			parts = append(parts, plural(people, "request")+" from readers")
 		}
 		if programs > 0 {
-			parts = append(parts, plural(programs, "request", "requests")+" from wanted programs")
+			parts = append(parts, plural(programs, "request")+" from wanted programs")
 		}
 		if parts != nil {
 			sentences = append(sentences, "The gate "+verb+" "+strings.Join(parts, " and ")+".")
@@ -132,7 +180,7 @@ func (l *layout) botherSentence() string {
 		tell("would have refused", people.WouldRefuse, programs.WouldRefuse)
 	}
 	if l.Continued > 0 {
-		sentences = append(sentences, "Continue was pressed "+plural(l.Continued, "time", "times")+".")
+		sentences = append(sentences, "Continue was pressed "+plural(l.Continued, "time")+".")
 	}
 	return cmp.Or(strings.Join(sentences, " "), "Wanted clients were refused before the upgrade.")
 }
@@ -189,20 +237,13 @@ func printableLines(s string) string {
 func (l *layout) remarks() (remarks []string) {
 	if l.WouldRefuse > 0 && !l.Replay {
 		remarks = append(remarks, fmt.Sprintf("Observing: without the observe option, the gate would have refused %s that it served.",
-			plural(l.WouldRefuse, "request", "requests")))
+			plural(l.WouldRefuse, "request")))
 	}
 	if l.Skipped > 0 {
-		remarks = append(remarks, fmt.Sprintf("Skipped: %s that could not be read.", plural(l.Skipped, "log line", "log lines")))
+		remarks = append(remarks, fmt.Sprintf("Skipped: %s that could not be read.", plural(l.Skipped, "log line")))
+	}
+	if l.Replay && l.Requests > 0 && l.Cost.Total == 0 {
+		remarks = append(remarks, "The logs have no durations, so the site's time is not known. Log $request_time (nginx) or %D (Apache), and give --log-format.")
 	}
 	return details(append(remarks, l.Notes...)...)
-}
-
-// Kinds splits the requests. It never says that no bot posed as a browser, which nobody can know.
-func (l *layout) Kinds() string {
-	kinds := fmt.Sprintf("People: %s. Verified crawlers: %s. Other crawlers: %s. Helpers: %s.",
-		number(l.People-l.Disguised.Requests), number(l.VerifiedCrawlers), number(l.UnverifiedCrawlers), number(l.Helpers))
-	if l.Disguised.Requests > 0 {
-		kinds += " Bots posing as browsers: " + number(l.Disguised.Requests) + "."
-	}
-	return kinds
 }

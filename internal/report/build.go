@@ -8,6 +8,7 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/admin"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
@@ -36,6 +37,9 @@ func build(t *tally.Tally, sum *tally.Sum, q Query, bans, allowances []*ledger.B
 	for i := range lists {
 		lists[i].Approximate = lists[i].Approximate || r.Incomplete
 	}
+	r.Episodes = append([]episode.Episode{}, sum.Episodes[:min(len(sum.Episodes), cmp.Or(q.Rows, shownSites))]...)
+	r.suggest(sum, q)
+	r.setCost(sum, rows)
 	names := browserNames{}
 	bots := cmp.Or(q.Rows, shownBots)
 	r.Bots = firstOf(takingTurns(lists[tally.Bots], bots), bots, names.bot)
@@ -70,9 +74,10 @@ func (r *Report) setTotals(t *tally.Totals) {
 	r.People, r.Helpers, r.VerifiedCrawlers, r.UnverifiedCrawlers = t.People, t.Helpers, t.Verified, t.Unverified
 	r.BotBytes, r.Continued = t.Bytes, t.Continued
 	r.Disguised = Traffic{t.Disguised(), t.Impostors.Bytes}
+	r.Unproven, r.Readers = t.Unproven, t.People-t.Unproven-t.Disguised()
 	r.AllBots = Traffic{r.Requests - r.People + r.Disguised.Requests, r.BotBytes + r.Disguised.Bytes}
-	r.Bothered = Bothered{People: blockedOf(t.Readers), Programs: blockedOf(t.Wanted)}
-	r.Blind.Disguises, r.Blind.People = t.Unsorted > 0, t.Unsorted > 0
+	r.Bothered = Bothered{People: blockedOf(t.ReaderOutcomes), Unproven: blockedOf(t.UnprovenOutcomes), Programs: blockedOf(t.Wanted)}
+	r.Blind.Disguises, r.Blind.People, r.Blind.PlainHTTP = t.Unsorted > 0, t.Unsorted > 0, t.PlainHTTP > t.People/2
 	if t.NoAddress > r.Requests/2 {
 		r.Blind.Addresses, r.Blind.Forgeries = true, true
 	}
@@ -108,7 +113,9 @@ func (r *Report) setTimeline(points map[int64]*tally.Point, step int64) {
 	}
 	for at, p := range points {
 		bar := &r.Timeline[(at-first)/step]
-		bar.People += p[tally.Readers] + p[tally.ImpostorsServed] + p[tally.ImpostorsBlocked]
+		bar.People += p[tally.Readers] + p[tally.ImpostorsServed] + p[tally.ImpostorsBlocked] + p[tally.UnprovenServed] + p[tally.UnprovenBlocked]
+		bar.UnprovenServed += p[tally.UnprovenServed]
+		bar.UnprovenBlocked += p[tally.UnprovenBlocked]
 		bar.DisguisedServed += p[tally.ImpostorsServed]
 		bar.DisguisedBlocked += p[tally.ImpostorsBlocked]
 		bar.BotsServed += p[tally.BotsServed]
@@ -123,7 +130,7 @@ func sitesOf(sum *tally.Sum, limit int) List[SiteTraffic] {
 		if s.Requests() > 0 {
 			rows = append(rows, SiteTraffic{
 				Site: s.Name, Counts: countsOf(s.Requests(), s.Outcomes()), Bots: s.Requests() - s.People,
-				Disguised: s.Disguised(), Bothered: blockedOf(s.Readers).Requests + blockedOf(s.Wanted).Requests,
+				Disguised: s.Disguised(), Bothered: blockedOf(s.ReaderOutcomes).Requests + blockedOf(s.Wanted).Requests,
 			})
 		}
 	}

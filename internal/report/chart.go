@@ -1,9 +1,11 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
+	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
 )
@@ -13,6 +15,7 @@ import (
 type chart struct {
 	Caption string
 	Bars    []bar
+	Bands   []bar // the episodes, behind the bars
 	Levels  []tick
 	// Times has fewer labels on a narrow screen.
 	Times, FewTimes []tick
@@ -25,7 +28,7 @@ type bar struct {
 }
 
 type layer struct {
-	Class     string
+	Index     int
 	Y, Height float64
 }
 
@@ -54,31 +57,35 @@ func (l *layout) Chart() *chart {
 	pitch := 100 / float64(len(l.Timeline))
 	for i, p := range l.Timeline {
 		b := bar{X: rounded((float64(i) + 0.1) * pitch), Width: rounded(0.8 * pitch)}
-		people, served, blocked := p.layers()
-		b.Title = fmt.Sprintf("%s\nPeople: %s\nBots served: %s\n%s: %s",
-			clock(p.Time), number(people), number(served), l.BlockedBots(), number(blocked))
+		b.Title = clock(p.Time)
 		y := 100.0
-		for band, n := range [...]int64{people, served, blocked} {
+		for band, n := range p.layers() {
+			b.Title += fmt.Sprintf("\n%s: %s", l.LayerNames()[band], number(n))
 			if height := 100 * float64(n) / ceiling; n > 0 {
 				y -= height
-				b.Layers = append(b.Layers, layer{[...]string{"people", "served", "blocked"}[band], rounded(y), rounded(height)})
+				b.Layers = append(b.Layers, layer{band, rounded(y), rounded(height)})
 			}
 		}
 		c.Bars = append(c.Bars, b)
+	}
+	barAt := func(t time.Time) float64 {
+		return float64(min(max(t.Unix()-l.Timeline[0].Time.Unix(), 0)/max(l.StepSeconds, 1), int64(len(l.Timeline)-1)))
+	}
+	for _, e := range l.Episodes {
+		first, last := barAt(e.Start), barAt(cmp.Or(e.End, l.To))
+		c.Bands = append(c.Bands, bar{X: rounded(first * pitch), Width: rounded((last - first + 1) * pitch)})
 	}
 	c.Times, c.FewTimes = l.timeTicks(8), l.timeTicks(4)
 	return c
 }
 
-// BlockedBots names the chart's top layer.
-func (l *layout) BlockedBots() string {
-	switch {
-	case l.mixed():
-		return "Bots refused, or that would be"
-	case l.Blocked != "Refused":
-		return "Bots that would be refused"
+// LayerNames are those of Point.layers.
+func (l *layout) LayerNames() []string {
+	blocked := l.Blocked
+	if l.mixed() {
+		blocked = "Refused, or would"
 	}
-	return "Bots refused"
+	return []string{"Readers", "Unproven browsers", "Bots served", blocked}
 }
 
 func (l *layout) timeTicks(most int64) (ticks []tick) {

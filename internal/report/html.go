@@ -8,6 +8,7 @@ import (
 	"html/template"
 	"io"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,8 +29,11 @@ var (
 	refreshScript string
 )
 
+// words splits a line to be pasted, so that the page can wrap it between words only.
+var words = regexp.MustCompile(`\S+|\s+`)
+
 var pageTemplate = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("page").Funcs(template.FuncMap{"show": clientip.String, "printable": text.Printable}).Parse(pageSource))
+	return template.Must(template.New("page").Funcs(template.FuncMap{"show": clientip.String, "printable": text.Printable, "words": words.FindAllString}).Parse(pageSource))
 })
 
 // Controls is what the dashboard adds to the page.
@@ -140,14 +144,6 @@ func (p page) FirstProblems() []finding.Finding { return p.Problems[:min(len(p.P
 
 // OtherProblems are folded away.
 func (p page) OtherProblems() []finding.Finding { return p.Problems[len(p.FirstProblems()):] }
-
-// Answers leaves out the second while there is no traffic.
-func (p page) Answers() []answer {
-	if p.Requests == 0 {
-		return nil
-	}
-	return []answer{p.BotShare, p.Bother}
-}
 
 // pageTable is a table with the page that it is on, since a template takes one value.
 type pageTable struct {

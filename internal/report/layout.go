@@ -13,15 +13,22 @@ import (
 
 const wouldRefuseTitle = "Would refuse"
 
+// The sections that answers link to.
+const (
+	wantedID   = "wrong"
+	episodesID = "episodes"
+	suggestID  = "suggest"
+)
+
 // layout is a report in words, which the text and the HTML share.
 type layout struct {
 	*Report
-	Title, Period    string
-	Problems         []finding.Finding // the gravest first
-	BotShare, Bother answer
-	Remarks          []string
-	Blocked          string // what to call a request that was, or would have been, refused
-	Tables           []table
+	Title, Period string
+	Problems      []finding.Finding // the gravest first
+	Answers       []answer          // none while there is no traffic
+	Remarks       []string
+	Blocked       string // what to call a request that was, or would have been, refused
+	Tables        []table
 }
 
 type table struct {
@@ -54,6 +61,7 @@ type tableRow struct {
 	ToLetIn, OnSite string
 	IsLetIn         bool
 	ToLift          *ledger.Ban
+	OfServer        bool // ToLift binds every site, and the report is of one
 }
 
 // Acts reports whether any row has a button.
@@ -132,10 +140,13 @@ func (r *Report) layOut() *layout {
 	} else if !r.To.IsZero() {
 		l.Period = clock(r.From) + " to " + clock(r.To) + " UTC"
 	}
-	l.Problems, l.BotShare, l.Bother, l.Remarks = l.problems(), l.botShare(), l.bother(), l.remarks()
+	if l.Problems, l.Remarks = l.problems(), l.remarks(); r.Requests > 0 {
+		l.Answers = []answer{l.swarm(), l.bother(), l.todo(), l.botShare()}
+	}
 	// An empty table would say that there was nothing, where perhaps nothing could be seen.
 	l.Tables = slices.DeleteFunc([]table{
-		l.wanted(), l.sites(), l.hitters(), l.bots(), l.reasons(), l.rules(), l.forgeries(), l.traps(), l.unwanted(), l.bans(), l.allowances(),
+		l.wanted(), l.episodes(), l.sites(), l.visitors(), l.shapes(), l.networks(), l.hitters(), l.bots(), l.reasons(),
+		l.rules(), l.forgeries(), l.traps(), l.unwanted(), l.bans(), l.allowances(),
 	}, func(t table) bool { return len(t.Rows) == 0 && t.Empty == "" })
 	if l.mixed() {
 		for i := range l.Tables {

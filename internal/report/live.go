@@ -11,6 +11,7 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/finding"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
+	"github.com/caddygatekeeper/caddy-gatekeeper/rules"
 )
 
 const storeTimeout = 5 * time.Second
@@ -19,7 +20,8 @@ const storeTimeout = 5 * time.Second
 type Source struct {
 	Tally  *tally.Tally
 	Ledger *ledger.Ledger
-	// These two may be nil.
+	// These may be nil.
+	Robots     func(site string) *rules.File
 	Findings   func(ctx context.Context, site string) []finding.Finding
 	ReverseDNS func(ctx context.Context, addr netip.Addr) string
 
@@ -32,6 +34,7 @@ type Source struct {
 // saved, and the ledger's bans. If the store fails, the report has what could
 // be read, and says so. The only error is that of ctx.
 func (s *Source) Report(ctx context.Context, q Query) (*Report, error) {
+	q.Robots = s.Robots
 	q = q.complete()
 	limited, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()

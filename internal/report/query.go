@@ -11,6 +11,7 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
+	"github.com/caddygatekeeper/caddy-gatekeeper/rules"
 )
 
 // Query selects what a report covers.
@@ -20,6 +21,8 @@ type Query struct {
 	Since time.Time // zero: all that is kept
 	Rows  int       // of each list; zero: the list's usual number
 	Page  int       // of the bans and the allowances, from zero
+	// Robots returns the robots.txt that a site has now, or nil. It may be nil itself.
+	Robots func(site string) *rules.File
 
 	until time.Time // zero: up to the present
 }
@@ -63,6 +66,9 @@ func (q Query) complete() Query {
 	if q.Site = admin.SiteName(q.Site); q.Now.IsZero() {
 		q.Now = time.Now()
 	}
+	if q.Robots == nil {
+		q.Robots = func(string) *rules.File { return nil }
+	}
 	return q
 }
 
@@ -85,9 +91,9 @@ func (r *Report) noteGaps(sum *tally.Sum, q Query) {
 		lacks("The store could not be read, so traffic from before this server started, and that of other servers, may be missing.")
 	}
 	if sum.Foreign > 0 {
-		lacks(fmt.Sprintf("Skipped: %s in an unknown format, probably from another version.", plural(sum.Foreign, "stored tally", "stored tallies")))
+		lacks(fmt.Sprintf("Skipped: %s in an unknown format, probably from another version.", plural(sum.Foreign, "stored tally")))
 	}
 	if sum.Damaged > 0 {
-		lacks(fmt.Sprintf("Skipped: %s that could not be read.", plural(sum.Damaged, "stored tally", "stored tallies")))
+		lacks(fmt.Sprintf("Skipped: %s that could not be read.", plural(sum.Damaged, "stored tally")))
 	}
 }

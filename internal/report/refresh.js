@@ -1,9 +1,9 @@
 "use strict";
 const stale = document.getElementById("stale");
 
-// Replacing a part would take away a selection, an unfolded text, or the keyboard's place.
+// Replacing a part would take away a selection, or the keyboard's place.
 function inUse() {
-  return document.querySelector("[data-live] :focus-visible, [data-live] details[open]") || !getSelection().isCollapsed;
+  return document.querySelector("[data-live] :focus-visible") || !getSelection().isCollapsed;
 }
 
 async function refresh() {
@@ -16,11 +16,18 @@ async function refresh() {
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   if (!fresh.getElementById("report")) throw new Error("not the dashboard");
   if (inUse()) return;
+  const title = fold => fold.closest("tbody")?.querySelector("th").textContent + fold.firstElementChild.textContent;
+  const unfolded = [...document.querySelectorAll("[data-live] details[open]")].map(title);
+  for (const fold of fresh.querySelectorAll("[data-live] details")) fold.open = unfolded.includes(title(fold));
   for (const part of document.querySelectorAll("[data-live]")) part.replaceWith(fresh.getElementById(part.id) ?? "");
 }
 
 async function tick() {
-  if (document.hidden || inUse()) return;
+  if (document.hidden) return;
+  if (inUse()) {
+    stale.textContent = "Paused while something is selected.";
+    return;
+  }
   try {
     await refresh();
     stale.textContent = "";

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/finding"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
@@ -48,15 +49,27 @@ type Report struct {
 	UnverifiedCrawlers int64 `json:"unverified_crawlers"`
 	BotBytes           int64 `json:"bot_bytes"`
 
-	// Disguised is the part of People that were bots, by their looks or their conduct.
+	// Readers, Unproven and Disguised add up to People. A reader was seen to load a part of a page, or passed
+	// the continue page. The disguised were bots, by their looks or their conduct.
+	Readers   int64    `json:"readers"`
+	Unproven  int64    `json:"unproven"`
 	Disguised Traffic  `json:"disguised"`
 	AllBots   Traffic  `json:"all_bots"` // named or disguised
 	Bothered  Bothered `json:"bothered"`
+
+	Episodes []episode.Episode `json:"episodes"` // the latest first
+
+	Cost        Cost         `json:"site_seconds"`
+	Suggestions []Suggestion `json:"suggestions"`
+	// TooLittle is set if no site has had the traffic that a suggestion takes.
+	TooLittle bool `json:"too_little_traffic,omitempty"`
 
 	StepSeconds int64   `json:"step_seconds"`
 	Timeline    []Point `json:"timeline"`
 
 	Sites        List[SiteTraffic] `json:"sites"`
+	Shapes       List[Shape]       `json:"shapes"`
+	Networks     List[Network]     `json:"networks"`
 	Bots         List[Bot]         `json:"bots"`
 	Forgeries    List[Forgery]     `json:"forgeries"`
 	HeavyHitters List[Hitter]      `json:"heavy_hitters"`
@@ -69,11 +82,12 @@ type Report struct {
 
 // Blind is what could not be seen, in all of the traffic or in a part.
 type Blind struct {
-	Disguises bool `json:"disguises,omitempty"` // requests lacked their headers
-	Forgeries bool `json:"forgeries,omitempty"` // names were not checked
-	Rules     bool `json:"rules,omitempty"`     // a site had no robots.txt
-	Addresses bool `json:"addresses,omitempty"` // clients' own addresses were not known
-	People    bool `json:"people,omitempty"`    // an earlier release did not count the people that it refused
+	Disguises bool `json:"disguises,omitempty"`  // requests lacked their headers
+	Forgeries bool `json:"forgeries,omitempty"`  // names were not checked
+	Rules     bool `json:"rules,omitempty"`      // a site had no robots.txt
+	Addresses bool `json:"addresses,omitempty"`  // clients' own addresses were not known
+	People    bool `json:"people,omitempty"`     // an earlier release did not count the people that it refused
+	PlainHTTP bool `json:"plain_http,omitempty"` // most browsers came without HTTPS, and so without fetch metadata
 }
 
 // Traffic is some requests, and the bytes that they were sent.
@@ -84,7 +98,8 @@ type Traffic struct {
 
 // Bothered is the requests that were refused, or would have been, of those whom a site wants.
 type Bothered struct {
-	People   Counts `json:"people"`
+	People   Counts `json:"people"`   // readers
+	Unproven Counts `json:"unproven"` // not known to be wanted
 	Programs Counts `json:"programs"` // helpers, excused programs and search engines
 	// MoreRows is their part in the rows that Report.Doubts leaves out.
 	MoreRows int `json:"more_rows,omitempty"`
@@ -122,11 +137,16 @@ type Point struct {
 	// Parts of People.
 	DisguisedServed  int64 `json:"disguised_served,omitempty"`
 	DisguisedBlocked int64 `json:"disguised_blocked,omitempty"`
+	UnprovenServed   int64 `json:"unproven_served,omitempty"`
+	UnprovenBlocked  int64 `json:"unproven_blocked,omitempty"`
 }
 
-// layers counts the disguised as bots.
-func (p Point) layers() (people, served, blocked int64) {
-	return p.People - p.DisguisedServed - p.DisguisedBlocked, p.BotsServed + p.DisguisedServed, p.BotsBlocked + p.DisguisedBlocked
+// layers splits a point into readers, the unproven and the bots that were served, and all who were not.
+func (p Point) layers() [4]int64 {
+	return [...]int64{
+		p.People - p.DisguisedServed - p.DisguisedBlocked - p.UnprovenServed - p.UnprovenBlocked,
+		p.UnprovenServed, p.BotsServed + p.DisguisedServed, p.BotsBlocked + p.DisguisedBlocked + p.UnprovenBlocked,
+	}
 }
 
 // SiteTraffic is one site's totals.
@@ -219,8 +239,9 @@ type Doubt struct {
 	Continued int64    `json:"continued"`
 	Wanted    bool     `json:"wanted"` // it counts in Bothered
 	Truncated bool     `json:"truncated,omitempty"`
+	Several   bool     `json:"several,omitempty"` // Address is one of several
 	URLs      []string `json:"urls,omitempty"`
-	// Fix would let the client in, if it were added to the site's gatekeeper block.
+	// Fix would let the client in, if it were added to the site's gatekeeper block. A crowd of browsers has none.
 	Fix    string `json:"fix"`
 	Caveat string `json:"caveat,omitempty"`
 }

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/advice"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
@@ -62,9 +63,15 @@ func (names browserNames) trapVisit(r *tally.Row) TrapVisit {
 func (names browserNames) doubt(r *tally.Row) Doubt {
 	d := Doubt{
 		Site: r.Site, Client: names.client(r, r.Detail), Reason: r.Reason, Address: clientip.String(r.Address), URL: exampleURL(r),
-		Counts: rowCounts(r), Continued: r.Continued, Wanted: r.Wanted, Truncated: truncated(r.Address), URLs: r.URLs,
+		Counts: rowCounts(r), Continued: r.Continued, Wanted: r.Wanted, Truncated: truncated(r.Address), Several: r.Several, URLs: r.URLs,
 	}
-	d.Fix, d.Caveat = fixFor(r)
+	client := advice.Client{Name: r.Name, Proof: r.Proof, Reason: r.Reason.Reason(), ByName: !r.From.IsValid()}
+	if !r.Several {
+		client.Address = r.Address
+	}
+	if d.Fix, d.Caveat = advice.LetIn(client); r.Kind == agent.Person && r.Continued >= r.Requests {
+		d.Fix, d.Caveat = "", "They pressed Continue and got in, so nothing needs to change."
+	}
 	return d
 }
 

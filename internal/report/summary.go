@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,12 +33,19 @@ func (r *Report) summary() []string {
 		}
 	}
 	if faults != nil {
-		lines = append(lines, "The set-up needs mending ("+strings.Join(faults, ", ")+"). Run: caddy gatekeeper doctor")
+		lines = append(lines, "The set-up needs fixing ("+strings.Join(faults, ", ")+"). Run: caddy gatekeeper doctor")
 	}
-	lines = append(lines, strings.Join(append([]string{l.BotShare.Sentence}, l.BotShare.Details...), " "))
+	bots := l.botShare()
+	lines = append(lines, strings.Join(append([]string{bots.Sentence}, bots.Details...), " "))
+	if len(r.Episodes) > 0 {
+		lines = append(lines, fmt.Sprintf("Swarms and overloads: %d. In the latest: %s", len(r.Episodes), whatWasDone(r.Episodes[0])))
+	}
 	if r.Requests > 0 {
-		lines = append(lines, l.Bother.Sentence)
+		lines = append(lines, l.botherSentence())
 		lines = append(lines, l.whoWasRefused(func(d Doubt) string { return cmp.Or(plainWords(d.label()), "no name") })...)
+	}
+	if len(r.Suggestions) > 0 {
+		lines = append(lines, "The crawl could cost less. Run: caddy gatekeeper suggest")
 	}
 	if r.Incomplete {
 		lines = append(lines, "Some traffic is missing from these figures.")

@@ -17,12 +17,22 @@ import (
 
 func siteLabel(site string) string { return cmp.Or(site, "(other hosts)") }
 
+func (l *layout) ofOneSite() bool { return l.Site != "" || len(l.Sites.Rows)+l.Sites.More < 2 }
+
 // at puts the site before a URL, where the report is of several.
 func (l *layout) at(site, url string) string {
-	if l.Site != "" || len(l.Sites.Rows)+l.Sites.More < 2 {
+	if l.ofOneSite() {
 		return url
 	}
 	return siteLabel(site) + url
+}
+
+// on begins a sentence in the same way.
+func (l *layout) on(site string) string {
+	if l.ofOneSite() {
+		return ""
+	}
+	return siteLabel(site) + ": "
 }
 
 func shares(by List[Share]) string {
@@ -37,7 +47,7 @@ func shares(by List[Share]) string {
 }
 
 func (l *layout) sites() table {
-	if l.Site != "" || len(l.Sites.Rows)+l.Sites.More < 2 {
+	if l.ofOneSite() {
 		return table{}
 	}
 	t := table{ID: "sites", Title: "Sites", Columns: columns("Site", "#Requests", "#Bots", "#"+l.Blocked, "#Bothered"), leftOut: leftOutOf(l.Sites)}
@@ -151,7 +161,7 @@ func (l *layout) traps() table {
 		Columns: columns("Address", "Client", "Trap", "#Requests", "Last (UTC)"), leftOut: leftOutOf(l.Traps),
 	}
 	for _, v := range l.Traps.Rows {
-		t.add(code(cmp.Or(v.Address, "unknown")), plain(v.claim()), code(l.at(v.Site, v.URL)), count(v.Requests), toned(clock(v.Last), "time"))
+		t.add(code(cmp.Or(v.Address, "unknown")), plain(v.claim()), toned(l.at(v.Site, v.URL), "prose"), count(v.Requests), toned(clock(v.Last), "time"))
 	}
 	return t
 }
@@ -182,9 +192,8 @@ func (l *layout) banTable(list List[*ledger.Ban]) table {
 			until = clock(ban.Until)
 		}
 		row := t.add(code(clientip.String(ban.Prefix)), plain(admin.Where(ban)), toned(banCause(ban), "prose"), toned(until, "time"))
-		// One site's owner cannot lift a ban of the whole server.
-		if l.Site == "" || ban.Site != "" {
-			row.ToLift = ban
+		if row.ToLift, row.OfServer = ban, l.Site != "" && ban.Site == ""; row.OfServer {
+			row.Details = details(admin.HowToEnd(ban))
 		}
 	}
 	return t
@@ -210,13 +219,11 @@ func banCause(ban *ledger.Ban) string {
 	return cause
 }
 
-const wantedID = "wrong"
-
 func (l *layout) wanted() table {
 	t := l.doubts(true)
-	t.ID, t.Short, t.Title = wantedID, "Bothered", "People and wanted programs that were refused"
+	t.ID, t.Short, t.Title = wantedID, "Bothered", "Readers and wanted programs that were refused"
 	if l.Blocked == wouldRefuseTitle {
-		t.Title = "People and wanted programs that would be refused"
+		t.Title = "Readers and wanted programs that would be refused"
 	}
 	return t
 }
@@ -246,7 +253,7 @@ func (l *layout) doubts(wanted bool) table {
 		}
 		row := t.add(plain(d.claim()), plain(d.what()), code(cmp.Or(string(d.Reason), "unknown")), blocked)
 		row.Details, row.Fix, row.Caveat = details(l.example(d)), printableLines(d.Fix), text.Printable(d.Caveat)
-		if !d.Truncated {
+		if !d.Truncated && !d.Several {
 			row.ToLetIn, row.OnSite, row.IsLetIn = d.Address, d.Site, l.isLetIn(d)
 		}
 	}
@@ -265,7 +272,7 @@ func (d Doubt) what() string {
 	case d.Kind == agent.Person && d.Wanted:
 		return "browser"
 	case d.Kind == agent.Person:
-		return "likely a bot"
+		return "browser, or a bot"
 	case d.Proof == verify.Verified:
 		return fmt.Sprintf("verified %s %s", d.Purpose, d.Kind)
 	case d.Kind == agent.Crawler && (d.Purpose == agent.Other || d.Purpose == agent.Library):
@@ -282,8 +289,11 @@ func (l *layout) example(d Doubt) string {
 	if d.Address != "" {
 		example += " from " + d.Address
 	}
+	if d.Several {
+		example += " and other addresses"
+	}
 	if d.Continued > 0 {
-		example += "; pressed Continue " + plural(d.Continued, "time", "times")
+		example += "; pressed Continue " + plural(d.Continued, "time")
 	}
 	return example
 }

@@ -5,7 +5,9 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
+
+	prettytable "github.com/jedib0t/go-pretty/v6/table"
+	prettytext "github.com/jedib0t/go-pretty/v6/text"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/finding"
 )
@@ -14,9 +16,6 @@ const (
 	textWidth = 100
 	indent    = "  "
 	deeper    = indent + "    "
-	gap       = "  "
-	// minColumn is as narrow as a column is squeezed.
-	minColumn = 12
 )
 
 // WriteText writes the report for a terminal of 100 columns.
@@ -30,14 +29,20 @@ func (r *Report) WriteText(w io.Writer) error {
 	out.paragraph("", l.Period)
 	out.line("")
 	out.problems(l.Problems)
-	out.answer(l.BotShare)
-	if r.Requests > 0 {
-		out.answer(l.Bother)
+	for _, a := range l.Answers {
+		out.answer(a)
+	}
+	if l.Answers == nil {
+		out.line(l.Headline())
 	}
 	for _, remark := range l.Remarks {
 		out.paragraph("! ", remark)
 	}
-	if r.Requests > 0 {
+	if len(r.Suggestions) > 0 {
+		out.heading("Suggested lines")
+		out.line(strings.Join(r.SuggestedLines(), "\n"))
+	}
+	if len(r.Timeline) > 0 {
 		out.traffic(l)
 	}
 	for _, t := range l.Tables {
@@ -56,9 +61,23 @@ func (p *textPage) heading(title string) {
 }
 
 func (p *textPage) paragraph(prefix, s string) {
-	for _, line := range wrap(s, textWidth-len(prefix)) {
-		p.line(prefix + line)
-		prefix = strings.Repeat(" ", len(prefix))
+	for _, line := range wrapped(prefix, strings.Repeat(" ", len(prefix)), s) {
+		p.line(line)
+	}
+}
+
+// wrapped breaks s into lines, and puts one prefix before the first and another before the rest.
+func wrapped(first, rest, s string) (lines []string) {
+	for line := range strings.Lines(prettytext.WrapSoft(s, textWidth-len(first))) {
+		lines, first = append(lines, first+strings.TrimRight(line, " \n")), rest
+	}
+	return lines
+}
+
+// verbatim is for what is to be pasted, and so is never wrapped.
+func (p *textPage) verbatim(prefix, s string) {
+	for line := range strings.Lines(s) {
+		p.line(prefix + strings.TrimSuffix(line, "\n"))
 	}
 }
 
@@ -66,9 +85,7 @@ func (p *textPage) problems(problems []finding.Finding) {
 	const shown = 5
 	for _, f := range problems[:min(len(problems), shown)] {
 		p.paragraph("! ", f.Problem)
-		for line := range strings.SplitSeq(f.Mend, "\n") {
-			p.paragraph(indent, line)
-		}
+		p.verbatim(indent, f.Mend)
 	}
 	if len(problems) > shown {
 		p.line(fmt.Sprintf("! And %d more: --format json has them all.", len(problems)-shown))
@@ -79,7 +96,8 @@ func (p *textPage) problems(problems []finding.Finding) {
 }
 
 func (p *textPage) answer(a answer) {
-	p.paragraph("", a.Sentence)
+	p.line(a.Question + " " + a.Value)
+	p.paragraph(indent, a.Sentence)
 	for _, detail := range a.Details {
 		p.paragraph(indent, detail)
 	}
@@ -87,32 +105,28 @@ func (p *textPage) answer(a answer) {
 
 func (p *textPage) traffic(l *layout) {
 	p.heading("Traffic")
-	p.paragraph(indent, l.Kinds())
-	if len(l.Timeline) == 0 {
-		return
-	}
 	// Neighbours are paired until the line fits beside its label.
-	const label = 15
+	const label = 18
 	group := 1 + (len(l.Timeline)-1)/(textWidth-label-len(indent))
-	var bars [][3]int64
+	var bars [][4]int64
 	var peak int64
 	for points := range slices.Chunk(l.Timeline, group) {
-		var sum [3]int64
+		var sum [4]int64
 		for _, at := range points {
-			people, served, blocked := at.layers()
-			sum = [3]int64{sum[0] + people, sum[1] + served + blocked, sum[2] + blocked}
+			for i, n := range at.layers() {
+				sum[i] += n
+			}
 		}
-		bars, peak = append(bars, sum), max(peak, sum[0], sum[1])
+		bars, peak = append(bars, sum), max(peak, slices.Max(sum[:]))
 	}
-	p.line("")
-	for i, name := range []string{"People", "Bots", indent + strings.ToLower(l.Blocked)} {
+	for i, name := range l.LayerNames() {
 		p.line(fmt.Sprintf("%s%-*s%s", indent, label, name, sparkline(bars, i, peak)))
 	}
 	p.paragraph(indent, fmt.Sprintf("Requests per %s from %s UTC; the tallest mark is %s.",
 		stepName(l.StepSeconds*int64(group)), clock(l.Timeline[0].Time), number(peak)))
 }
 
-func sparkline(bars [][3]int64, layer int, peak int64) string {
+func sparkline(bars [][4]int64, layer int, peak int64) string {
 	marks := []rune("▁▂▃▄▅▆▇█")
 	line := make([]rune, len(bars))
 	for i, bar := range bars {
@@ -139,100 +153,43 @@ func (p *textPage) table(t table) {
 	}
 }
 
+var plainStyle = prettytable.Style{Box: prettytable.BoxStyle{PaddingLeft: indent}, Format: prettytable.FormatOptions{Header: prettytext.FormatUpper}}
+
+// rows gives each row one line, so that a name can be searched for and copied. Prose goes below it.
 func (p *textPage) rows(t table) {
-	var titles []cell
-	for _, c := range t.Columns {
-		titles = append(titles, cell{Text: strings.ToUpper(c.Title)})
+	grid, isProse := prettytable.NewWriter(), func(c cell) bool { return c.Tone == "prose" }
+	grid.SetStyle(plainStyle)
+	var titles prettytable.Row
+	var configs []prettytable.ColumnConfig
+	for i, c := range t.Columns {
+		config := prettytable.ColumnConfig{Number: i + 1, Hidden: isProse(t.Rows[0].Cells[i])}
+		if c.Numeric {
+			config.Align, config.AlignHeader = prettytext.AlignRight, prettytext.AlignRight
+		}
+		titles, configs = append(titles, c.Title), append(configs, config)
 	}
-	widths := fit(append([]tableRow{{Cells: titles}}, t.Rows...))
-	p.cells(titles, t.Columns, widths)
+	grid.AppendHeader(titles)
+	grid.SetColumnConfigs(configs)
 	for _, row := range t.Rows {
-		p.cells(row.Cells, t.Columns, widths)
+		var cells prettytable.Row
+		for _, c := range row.Cells {
+			cells = append(cells, c.Text)
+		}
+		grid.AppendRow(cells)
+	}
+	lines := strings.Split(grid.Render(), "\n")
+	p.line(lines[0])
+	for i, row := range t.Rows {
+		p.line(lines[i+1])
+		for _, c := range row.Cells {
+			if isProse(c) {
+				p.paragraph(deeper, c.Text)
+			}
+		}
 		for _, detail := range row.Details {
 			p.paragraph(deeper, detail)
 		}
-		// A fix is never wrapped, since it is there to be pasted.
-		for line := range strings.Lines(row.Fix) {
-			p.line(deeper + indent + strings.TrimSuffix(line, "\n"))
-		}
+		p.verbatim(deeper+indent, row.Fix)
 		p.paragraph(deeper, row.Caveat)
 	}
-}
-
-// cells gives a name that is wider than its column a line of its own, so that it can still be searched for and copied.
-func (p *textPage) cells(cells []cell, columns []column, widths []int) {
-	wrapped, height := make([][]string, len(cells)), 0
-	var below []string
-	for i, c := range cells {
-		switch {
-		case longestWord(c.Text) <= widths[i]:
-			wrapped[i] = wrap(c.Text, widths[i])
-		case i == 0:
-			p.paragraph(indent, c.Text)
-		default:
-			wrapped[i], below = []string{"(below)"}, append(below, c.Text)
-		}
-		height = max(height, len(wrapped[i]))
-	}
-	for n := range height {
-		parts := make([]string, len(cells))
-		for i, lines := range wrapped {
-			if n < len(lines) {
-				parts[i] = lines[n]
-			}
-			if columns[i].Numeric {
-				parts[i] = fmt.Sprintf("%*s", widths[i], parts[i])
-			} else {
-				parts[i] = fmt.Sprintf("%-*s", widths[i], parts[i])
-			}
-		}
-		p.line(indent + strings.Join(parts, gap))
-	}
-	for _, text := range below {
-		p.paragraph(deeper, text)
-	}
-}
-
-func longestWord(s string) (longest int) {
-	for word := range strings.SplitSeq(s, " ") {
-		longest = max(longest, utf8.RuneCountInString(word))
-	}
-	return longest
-}
-
-// fit narrows the widest columns until the table fits the page.
-func fit(rows []tableRow) []int {
-	widths := make([]int, len(rows[0].Cells))
-	for _, row := range rows {
-		for i, c := range row.Cells {
-			widths[i] = max(widths[i], utf8.RuneCountInString(c.Text))
-		}
-	}
-	total := len(indent) - len(gap)
-	for _, width := range widths {
-		total += width + len(gap)
-	}
-	for ; total > textWidth && slices.Max(widths) > minColumn; total-- {
-		widths[slices.Index(widths, slices.Max(widths))]--
-	}
-	return widths
-}
-
-// wrap breaks at spaces, and within a word that is longer than a line.
-func wrap(s string, width int) (lines []string) {
-	for rest := []rune(s); len(rest) > 0; {
-		if len(rest) <= width {
-			return append(lines, string(rest))
-		}
-		end := width
-		for end > 0 && rest[end] != ' ' {
-			end--
-		}
-		next := end + 1
-		if end == 0 {
-			end, next = width, width
-		}
-		lines, rest = append(lines, string(rest[:end])), rest[next:]
-	}
-	return lines
 }

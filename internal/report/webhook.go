@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
@@ -55,6 +56,8 @@ type message struct {
 	// For Teams' workflows only, since Slack and Discord take attachments for their own.
 	Type        string          `json:"type,omitempty"`
 	Attachments json.RawMessage `json:"attachments,omitempty"`
+	// One of these two.
+	Episode *episode.Episode `json:"episode,omitempty"`
 	*Report
 }
 
@@ -63,10 +66,14 @@ const adaptiveCard = `[{"contentType": "application/vnd.microsoft.card.adaptive"
 
 var errTooLarge = errors.New("it takes no body of that size")
 
-// sendWithRetries gives up after about a minute and a half.
 func (w Webhook) sendWithRetries(ctx context.Context, r *Report) error {
+	return w.withRetries(ctx, func() (bool, error) { return w.send(ctx, r) })
+}
+
+// withRetries gives up after about a minute and a half.
+func (Webhook) withRetries(ctx context.Context, send func() (retry bool, err error)) error {
 	for attempt, backoff := 1, firstBackoff; ; attempt, backoff = attempt+1, backoff*4 {
-		retry, err := w.send(ctx, r)
+		retry, err := send()
 		if err == nil {
 			return nil
 		}
@@ -77,12 +84,16 @@ func (w Webhook) sendWithRetries(ctx context.Context, r *Report) error {
 }
 
 func (w Webhook) send(ctx context.Context, r *Report) (retry bool, err error) {
-	lines := r.summary()
+	return w.tell(ctx, r.summary(), message{Report: r})
+}
+
+// tell posts some lines for a chat, with the rest of m for programs.
+func (w Webhook) tell(ctx context.Context, lines []string, m message) (retry bool, err error) {
 	if w.Format == Text {
 		return w.post(ctx, "text/plain; charset=utf-8", strings.Join(lines, "\n")+"\n")
 	}
 	// Teams reads Markdown, where only two spaces keep a line's end.
-	m := message{Text: strings.Join(lines, "  \n"), Report: r}
+	m.Text = strings.Join(lines, "  \n")
 	m.Content = m.Text
 	if path, _, _ := strings.Cut(w.URL, "?"); strings.Contains(path, "/workflows/") && strings.HasSuffix(path, "/paths/invoke") {
 		quoted, _ := json.Marshal(strings.Join(lines, "\n\n")) // a string always can be

@@ -117,7 +117,7 @@ func TestEachChatShowsTheSummary(t *testing.T) {
 		if len(shown) > 0 {
 			text = <-shown
 		}
-		contains(t, text, "of 361 requests", "from people", "no rules", "everyone channel")
+		contains(t, text, "of 361 requests", "from readers", "no rules", "everyone channel")
 		if lines := strings.Count(strings.ReplaceAll(text, "\n\n", "\n"), "\n"); lines > 7 || markup.MatchString(text) {
 			t.Errorf("%s shows:\n%s", path, text)
 		}
@@ -131,7 +131,7 @@ func FuzzSummary(f *testing.F) {
 		tt.Bot(name, agent.Feed, verify.None).Refused(reason.TooFast).Record(counts, 1)
 		tt.Reader().Record(counts, 1000)
 		r := alone(counts, "")
-		r.Blind = Blind{true, true, true, true, true}
+		r.Blind = Blind{true, true, true, true, true, true}
 		if text := strings.Join(r.summary(), " "); markup.MatchString(strings.ReplaceAll(text, "robots.txt", "")) || len(text) > 2000 || strings.Contains(text, "\n") {
 			t.Error(text)
 		}

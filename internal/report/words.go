@@ -2,10 +2,13 @@ package report
 
 import (
 	"fmt"
-	"strconv"
 	"time"
 
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
 )
 
@@ -16,19 +19,10 @@ const (
 	day    = 24 * hour
 )
 
-func number(n int64) string {
-	digits := strconv.FormatInt(n, 10)
-	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
+func number(n int64) string { return humanize.Comma(n) }
 
-func plural[N int | int64](n N, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return number(int64(n)) + " " + many
+func plural[N int | int64](n N, noun string) string {
+	return number(int64(n)) + " " + english.PluralWord(int(min(n, 2)), noun, "")
 }
 
 // percent never rounds a part to nothing, or to the whole.
@@ -43,15 +37,17 @@ func percent(part, whole int64) string {
 	}
 }
 
-func size(bytes int64) string {
-	if bytes < 1000 {
-		return fmt.Sprintf("%d B", bytes)
+func size(bytes int64) string { return humanize.Bytes(uint64(max(bytes, 0))) }
+
+// duration keeps two or three digits.
+func duration(seconds float64) string {
+	d, unit := time.Duration(seconds*float64(time.Second)), 100*time.Microsecond
+	for _, larger := range [...]time.Duration{time.Millisecond, 100 * time.Millisecond, time.Second, time.Minute} {
+		if d >= 10*larger {
+			unit = larger
+		}
 	}
-	value, units := float64(bytes)/1000, "kMGTPE"
-	for value >= 999.95 {
-		value, units = value/1000, units[1:]
-	}
-	return fmt.Sprintf("%.1f %cB", value, units[0])
+	return text.Duration(d.Round(unit))
 }
 
 func clock(t time.Time) string { return t.UTC().Format("2006-01-02 15:04") }

@@ -68,7 +68,13 @@ func TestAClientsTextStaysText(t *testing.T) {
 	for _, markup := range []string{"<img", "<script", "<form", "http"} {
 		equal(t, markup, strings.Contains(strings.Replace(page, "http-equiv", "", 1), markup), false)
 	}
-	for line := range strings.SplitSeq(asText(t, r), "\n") {
+}
+
+func TestTheTextFitsATerminal(t *testing.T) {
+	counts := tally.New()
+	tt.BusyHour(counts)
+	tt.Googlebot().Taking(time.Second).Crawl(counts, "/tools/blame/%d", 200)
+	for line := range strings.SplitSeq(asText(t, alone(counts, "")), "\n") {
 		if utf8.RuneCountInString(line) > textWidth {
 			t.Errorf("too long: %s", line)
 		}
@@ -114,22 +120,22 @@ func TestFixes(t *testing.T) {
 	helper := func(name string) *tt.Visit { return tt.Bot(name, agent.Feed, verify.None).Refused(reason.Disallowed) }
 	unlisted, homeless := helper("MyFeeds"), helper("MyFeeds")
 	unlisted.Entry, homeless.Entry, homeless.Address = nil, nil, netip.Addr{}
-	const googlebotOnly = "allow gatekeeper_bot {\n\tname Googlebot\n\tverified\n}"
+	const googlebotOnly = "allow gatekeeper_bot name Googlebot verified"
 	for v, want := range map[*tt.Visit]string{
 		tt.Googlebot().Refused(reason.Disallowed):                                          googlebotOnly,
 		tt.Bot("Googlebot", agent.Search, verify.Unknown).Refused(reason.Disallowed):       googlebotOnly,
-		tt.Bot("Googlebot", agent.Search, verify.Unknown).Refused(reason.ProofUnavailable): "on proof_unavailable flag",
+		tt.Bot("Googlebot", agent.Search, verify.Unknown).Refused(reason.ProofUnavailable): "allow client_ip 203.0.113.9",
 		helper("Tiny Tiny RSS"):                 `allow gatekeeper_bot name "Tiny Tiny RSS"`,
 		helper("Feedly").Refused(reason.Banned): "allow client_ip 203.0.113.9",
 		unlisted:                                "allow client_ip 203.0.113.9",
 		homeless:                                "allow gatekeeper_bot name MyFeeds",
-		helper("{$SECRET}"):                     "on disallowed flag",
-		helper("a\"\n}\nimport x"):              "on disallowed flag",
-		helper("a #b"):                          "on disallowed flag",
-		helper("a\n"):                           "on disallowed flag",
-		helper("verified"):                      "on disallowed flag",
-		tt.Reader().Refused(reason.Swarm).Observed():      "on swarm flag",
-		tt.Reader().Refused(reason.Disallowed).Observed(): "on disguised off",
+		helper("{$SECRET}"):                     "allow client_ip 203.0.113.9",
+		helper("a\"\n}\nimport x"):              "allow client_ip 203.0.113.9",
+		helper("a #b"):                          "allow client_ip 203.0.113.9",
+		helper("a\n"):                           "allow client_ip 203.0.113.9",
+		helper("verified"):                      "allow client_ip 203.0.113.9",
+		tt.Reader().Refused(reason.Swarm).Observed():      "allow client_ip 198.51.100.77",
+		tt.Reader().Refused(reason.Disallowed).Observed(): "allow client_ip 198.51.100.77",
 	} {
 		counts := tally.New()
 		v.Record(counts, 1)

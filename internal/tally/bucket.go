@@ -16,8 +16,9 @@ const (
 )
 
 // admitOneIn thins out the newcomers to a list that has overflowed. A flood then
-// costs little, and a busy client still gets in soon.
-const admitOneIn = 8
+// costs little, and a busy client still gets in soon. A shard overflows only in a
+// flood, and starts afresh at each save. A replay does with any long log.
+const admitOneIn, replayAdmitOneIn = 64, 8
 
 // OtherSites stands for the hosts that there was no room to tell apart.
 const OtherSites = ""
@@ -32,6 +33,7 @@ type bucket struct {
 	Sites  map[string]*siteCounts `json:"sites"`
 
 	rows       map[Key]*Row
+	latest     [SectionCount]*Row // spares the hashing of a key, which is half the cost of a crawler's request
 	overflowed map[list]bool
 	dice       rand.PCG // unseeded, so that the same log always gives the same report
 	points     int      // that its sites hold
@@ -79,18 +81,24 @@ func (b *bucket) row(key Key) *Row {
 	if r == nil {
 		// The strings may point into a request, or into a log's buffer.
 		key.Site, key.Name, key.Detail = strings.Clone(key.Site), strings.Clone(key.Name), strings.Clone(key.Detail)
-		r = &Row{Key: key}
+		if r = (&Row{Key: key}); key.Section >= Shapes {
+			r.Cost = new(Cost)
+		}
 		b.rows[key] = r
 	}
 	return r
 }
 
 // admit returns key's row, or nil if it is new and is turned away.
-func (b *bucket) admit(key *Key) *Row {
-	if r := b.rows[*key]; r != nil {
+func (b *bucket) admit(key *Key, oneIn uint64) *Row {
+	if r := b.latest[key.Section]; r != nil && r.Key == *key {
 		return r
 	}
-	if b.overflowed[key.list()] && b.dice.Uint64()%admitOneIn != 0 {
+	if r := b.rows[*key]; r != nil {
+		b.latest[key.Section] = r
+		return r
+	}
+	if b.overflowed[key.list()] && b.dice.Uint64()%oneIn != 0 {
 		return nil
 	}
 	return b.row(*key)
@@ -124,13 +132,13 @@ func (b *bucket) busiestSites() []string {
 func (b *bucket) rankedRows() []*Row { return ranked(slices.Collect(maps.Values(b.rows))) }
 
 // bound prunes whatever has outgrown its room.
-func (b *bucket) bound() {
+func (b *bucket) bound(rows int) {
 	const maxPoints = 16_384
 	if len(b.Sites) > maxSites*3/2 {
 		b.pruneSites()
 	}
-	if len(b.rows) > maxRows*3/2 {
-		b.pruneRows()
+	if len(b.rows) > rows*3/2 {
+		b.pruneRows(rows)
 	}
 	if b.points > maxPoints {
 		b.widen(maxPoints * 3 / 4)
@@ -148,7 +156,8 @@ func (b *bucket) pruneSites() {
 }
 
 // pruneRows first gathers the rows of pruned sites under OtherSites, so that inventing hosts wins no room.
-func (b *bucket) pruneRows() {
+func (b *bucket) pruneRows(limit int) {
+	clear(b.latest[:])
 	for key, r := range b.rows {
 		if key.Site != OtherSites && b.Sites[key.Site] == nil {
 			delete(b.rows, key)
@@ -156,10 +165,10 @@ func (b *bucket) pruneRows() {
 			b.row(key).add(r)
 		}
 	}
-	if len(b.rows) <= maxRows {
+	if len(b.rows) <= limit {
 		return
 	}
-	for _, r := range b.rankedRows()[maxRows:] {
+	for _, r := range b.rankedRows()[limit:] {
 		b.overflowed[r.list()] = true
 		delete(b.rows, r.Key)
 	}

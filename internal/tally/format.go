@@ -6,17 +6,20 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
 // A stored bucket is the magic, a version byte, and gzipped lines of JSON: the
 // bucket with its totals, and then its rows, ranked so that a reader may stop early.
 // Reasons are stored by name. A field can be added without raising the version.
 //
-// A release that knows only version 1 skips these notes, says so in its report,
+// Version 3 has the layout of 2, with more bands and sections, which 2 would drop from its totals. In 2, Readers
+// holds the unproven browsers too. A release skips the notes of a later version, says so in its report,
 // and leaves them in the store.
 const (
-	magic   = "GKT"
-	version = 2
+	magic          = "GKT"
+	currentVersion = 3
 
 	maxStoredPoints = 2048
 	maxUnpacked     = 16 << 20
@@ -27,14 +30,24 @@ var (
 	errDamaged = errors.New("the tally is damaged")
 )
 
+func header() []byte { return append([]byte(magic), currentVersion) }
+
+func cutHeader(data []byte) (version byte, rest []byte, err error) {
+	rest, ok := bytes.CutPrefix(data, []byte(magic))
+	if !ok || len(rest) == 0 {
+		return 0, nil, errDamaged
+	}
+	return rest[0], rest[1:], nil
+}
+
 // encode prunes the bucket, and returns all of its totals and about rowBytes of its rows.
 func (b *bucket) encode(rowBytes int) []byte {
 	b.pruneSites()
-	b.pruneRows()
+	b.pruneRows(maxRows)
 	b.widen(maxStoredPoints)
 
 	// None of this can fail: the values are plain, and the writer is memory.
-	out := bytes.NewBuffer(append([]byte(magic), version))
+	out := bytes.NewBuffer(header())
 	packer, _ := gzip.NewWriterLevel(out, gzip.BestSpeed)
 	lines := json.NewEncoder(packer)
 	_ = lines.Encode(b)
@@ -52,22 +65,26 @@ func (b *bucket) encode(rowBytes int) []byte {
 
 // decode reads all of the totals and the first rows: of one site, or for the empty name of all.
 func decode(data []byte, rows int, site string) (b *bucket, err error) {
-	rest, ok := bytes.CutPrefix(data, []byte(magic))
-	if !ok || len(rest) == 0 {
-		return nil, errDamaged
+	version, rest, err := cutHeader(data)
+	if err != nil {
+		return nil, err
 	}
 	b = newBucket(0, 0)
 	keep := func(r *Row) (more bool) {
+		if version < 3 {
+			r.upgrade()
+		}
 		if r.Section < SectionCount && covers(site, r.Site) {
 			b.row(r.Key).add(r)
 		}
 		return len(b.rows) < rows
 	}
-	switch rest[0] {
+	var ok bool
+	switch version {
 	case 1:
-		ok = decodeV1(rest[1:], b, keep)
-	case version:
-		ok = decodeV2(rest[1:], b, keep)
+		ok = decodeV1(rest, b, keep)
+	case 2, 3:
+		ok = decodeLines(rest, b, keep)
 	default:
 		return nil, errVersion
 	}
@@ -77,7 +94,15 @@ func decode(data []byte, rows int, site string) (b *bucket, err error) {
 	return b, nil
 }
 
-func decodeV2(data []byte, into *bucket, keep func(*Row) bool) (ok bool) {
+// upgrade masks the secrets that earlier versions kept in URLs. Those did not note whether a doubt had several addresses.
+func (r *Row) upgrade() {
+	for i, url := range r.URLs {
+		r.URLs[i] = text.ShownURL(url)
+	}
+	r.Several = r.Section == Doubts && !r.From.IsValid() && r.events() > 1
+}
+
+func decodeLines(data []byte, into *bucket, keep func(*Row) bool) (ok bool) {
 	unpacker, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return false

@@ -9,7 +9,6 @@ import (
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
 // decodeV1 reads version 1: the totals of each site, and then rows to the end. Numbers
@@ -70,7 +69,7 @@ func (d *v1Decoder) row(start int64) *Row {
 	r.Last = start + min(d.number(v1MaxNumber), day)
 
 	if url != "" {
-		r.URLs = []string{text.ShownURL(url)}
+		r.URLs = []string{url}
 	}
 	switch {
 	case r.Section == Doubts:

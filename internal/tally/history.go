@@ -19,15 +19,16 @@ const (
 	openBytes  = 96 << 10
 )
 
-// history holds a process's closed buckets.
+// history holds a process's buckets.
 type history struct {
 	process string
 
 	mu          sync.Mutex
+	open        *bucket
+	unsaved     bool    // the open hour has changed
 	serial      uint64  // of the open hour
 	closed      *bucket // the last hour, until it is in the rings
 	hours, days *ring
-	saved       uint64 // the tally's changes, when the open hour was last saved
 }
 
 // ring holds closed buckets of one length. Its slots are used round and round, and
@@ -101,8 +102,10 @@ func (t *Tally) advance(now int64) {
 
 // turn closes the open hour and opens that of now. The caller holds the history's lock.
 func (t *Tally) turn(now int64) {
-	h, closed := &t.history, t.copyOpen(t.openHour.Swap(floor(now, hour)), true)
-	closed.Serial = h.serial
+	h, start := &t.history, t.openHour.Swap(floor(now, hour))
+	t.collect()
+	closed := h.open
+	closed.Start, closed.Serial, h.open = start, h.serial, t.emptyBucket(0)
 	h.serial++
 	if len(closed.Sites) == 0 {
 		return
@@ -139,17 +142,15 @@ func (t *Tally) Save(l *ledger.Ledger, now time.Time) {
 		t.turn(now.Unix())
 	}
 	h.file()
+	t.collect()
+	t.saveEpisodes(l, now)
 	// The stored open hour is the only copy of itself until the closed buckets are in.
 	if !h.days.save(l, h.process, now) || !h.hours.save(l, h.process, now) {
 		return
 	}
-	changes := t.changes()
-	if changes == h.saved {
-		return
-	}
-	open := t.copyOpen(t.openHour.Load(), false)
-	open.Serial = h.serial
-	if l.PutNote(ledger.Note{Name: openFolder + h.process, Value: open.encode(openBytes), Expires: h.days.expiry(floor(open.Start, day))}) {
-		h.saved = changes
+	if h.unsaved {
+		open := t.copyOpen()
+		open.Serial = h.serial
+		h.unsaved = !l.PutNote(ledger.Note{Name: openFolder + h.process, Value: open.encode(openBytes), Expires: h.days.expiry(floor(open.Start, day))})
 	}
 }

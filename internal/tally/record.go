@@ -25,40 +25,23 @@ const (
 	maxAgent = 180
 )
 
-// Record counts a request, once it has been answered. It allocates only for a new site, row or step of time.
+// Record counts a request, once it has been answered.
 func (t *Tally) Record(v *visit.Visit) {
-	if v.Kind == agent.Person && v.Outcome == reason.Served && v.Pages < busyPages && !impostor(v) {
-		t.recordReader(v)
-		return
-	}
-	e := t.begin(v)
-	defer t.others.end()
+	var e entry
+	e.begin(t, v)
+	defer e.end()
 	e.countTotals()
-	e.countRows()
-}
-
-// recordReader is the path of nearly every request.
-func (t *Tally) recordReader(v *visit.Visit) {
-	now := v.Time.Unix()
-	s := t.lock(&t.readers, keptSite(v.Site.Name), now)
-	t.readers.bucket.point(s, t.plotted(now))[Readers]++
-	s.People++
-	if !v.Address.IsValid() {
-		s.NoAddress++
+	e.followNewcomer(e.countCost())
+	if e.worthRows() {
+		e.countRows()
 	}
-	t.readers.end()
-}
-
-// impostor reports whether a bot bears a browser's name. Of those that only
-// likely do, the people show themselves by getting a pass.
-func impostor(v *visit.Visit) bool {
-	return v.Kind == agent.Person && (v.Impostor() || v.Reasons.Has(reason.Disguised) && !v.Passed)
 }
 
 // Continued counts a press of the continue button, which is not a request of its own.
 func (t *Tally) Continued(v *visit.Visit, refusedFor reason.Reason) {
-	e := t.begin(v)
-	defer t.others.end()
+	var e entry
+	e.begin(t, v)
+	defer e.end()
 	e.site.Continued++
 	e.countDoubt(refusedFor, true, &Figures{Continued: 1, Last: e.now})
 }
@@ -67,60 +50,67 @@ func (t *Tally) Continued(v *visit.Visit, refusedFor reason.Reason) {
 type entry struct {
 	*visit.Visit
 	tally    *Tally
+	shard    *shard
 	bucket   *bucket
 	site     *siteCounts
+	point    *Point
 	siteName string
 	now      int64
-	impostor bool
+	hash     uint64 // keeps an address in one shard
+	visitor  Visitor
 }
 
-// begin locks the others' bucket, until its end is called.
-func (t *Tally) begin(v *visit.Visit) entry {
-	now, name := v.Time.Unix(), keptSite(v.Site.Name)
-	s := t.lock(&t.others, name, now)
-	return entry{Visit: v, tally: t, bucket: t.others.bucket, site: s, siteName: name, now: now, impostor: impostor(v)}
-}
-
-func (t *Tally) lock(part *openBucket, site string, now int64) *siteCounts {
-	t.advance(now)
-	part.mu.Lock()
-	part.changes++
-	if t.replay {
-		part.first, part.last = min(part.first, now), max(part.last, now)
+// begin locks the visit's shard, until end is called.
+func (e *entry) begin(t *Tally, v *visit.Visit) {
+	e.Visit, e.tally, e.siteName, e.now, e.visitor = v, t, keptSite(v.Site.Name), v.Time.Unix(), visitorOf(v)
+	t.advance(e.now)
+	if e.hash = spread(v.Address); !v.Address.IsValid() {
+		e.hash = uint64(v.Time.UnixMicro())
 	}
-	return part.bucket.site(site)
-}
-
-// plotted moves a request that outlasted its hour to the start of the next.
-func (t *Tally) plotted(at int64) int64 {
-	if t.replay {
-		return at
+	if e.shard = &t.shards[e.hash%shardCount]; t.replay {
+		e.shard = &t.shards[0]
 	}
-	open := t.openHour.Load()
-	return min(max(at, open), open+hour-1)
+	s, at := e.shard, e.now
+	s.mu.Lock()
+	s.requests++
+	if t.replay {
+		s.first, s.last = min(s.first, at), max(s.last, at)
+	} else {
+		// A request that outlasted its hour is plotted at the start of the next.
+		open := t.openHour.Load()
+		at = min(max(at, open), open+hour-1)
+	}
+	e.bucket, e.site = s.bucket, s.bucket.site(e.siteName)
+	e.point = e.bucket.point(e.site, at)
 }
 
-func (o *openBucket) end() {
-	o.bucket.bound()
-	o.mu.Unlock()
+func (e *entry) end() {
+	if e.tally.replay {
+		e.bucket.bound(maxRows)
+	} else {
+		e.bucket.bound(shardRows)
+	}
+	e.shard.mu.Unlock()
 }
 
 func (e *entry) countTotals() {
 	s := e.site
-	p := e.bucket.point(s, e.tally.plotted(e.now))
-	p[e.band()]++
-	p[caught] += int64(e.PagesBefore)
-	switch {
-	case e.Kind == agent.Person:
-		s.People++
-	case e.Kind == agent.Helper:
+	e.point[e.band()]++
+	e.point[caught] += int64(e.PagesBefore)
+	s.Time[e.visitor] += e.SiteTime
+	switch e.visitor {
+	case Helper:
 		s.Helpers++
-	case e.Proof == verify.Verified:
+	case VerifiedCrawler:
 		s.Verified++
-	default:
+	case OtherCrawler:
 		s.Unverified++
+	default:
+		if s.People++; !e.HTTPS && !e.Partial {
+			s.PlainHTTP++
+		}
 	}
-	if e.impostor {
+	if e.visitor == Impostor {
 		s.Impostors.add(&Figures{Requests: 1, Outcomes: e.outcomes(), Bytes: e.botBytes()})
 	} else {
 		s.Bytes += e.botBytes()
@@ -131,9 +121,12 @@ func (e *entry) countTotals() {
 	if e.Outcome == reason.Served {
 		return
 	}
-	if e.wanted() && e.Kind == agent.Person {
-		s.Readers.add(e.outcomes())
-	} else if e.wanted() {
+	switch {
+	case e.visitor == Unproven:
+		s.UnprovenOutcomes.add(e.outcomes())
+	case e.visitor == Reader:
+		s.ReaderOutcomes.add(e.outcomes())
+	case e.wanted():
 		s.Wanted.add(e.outcomes())
 	}
 	s.addReason(e.Reason.Name(), ReasonTotals{Outcomes: e.outcomes()})
@@ -144,16 +137,37 @@ func (e *entry) countTotals() {
 
 func (e *entry) band() Band {
 	switch {
-	case e.impostor && e.Blocked:
-		return ImpostorsBlocked
-	case e.impostor:
-		return ImpostorsServed
-	case e.Kind == agent.Person:
+	case e.visitor == Reader:
 		return Readers
+	case e.visitor == Unproven && e.Blocked:
+		return UnprovenBlocked
+	case e.visitor == Unproven:
+		return UnprovenServed
+	case e.visitor == Impostor && e.Blocked:
+		return ImpostorsBlocked
+	case e.visitor == Impostor:
+		return ImpostorsServed
 	case e.Blocked:
 		return BotsBlocked
 	}
 	return BotsServed
+}
+
+// worthRows leaves out ordinary readers, whose addresses are not kept, and the browsers that
+// a limit of the whole site stops: a swarm is a million addresses, and its episode tells of them.
+func (e *entry) worthRows() bool {
+	switch {
+	case e.Kind != agent.Person || e.Pages >= busyPages:
+		return true
+	case e.Outcome == reason.Served:
+		return e.visitor == Impostor
+	}
+	return e.visitor == Reader || !ofWholeSite(e.Reason)
+}
+
+// ofWholeSite reports whether a reason says nothing of the one client that met it.
+func ofWholeSite(why reason.Reason) bool {
+	return why == reason.Swarm || why == reason.Challenged || why.Name() == "overloaded"
 }
 
 func (e *entry) outcomes() Outcomes {
@@ -170,7 +184,7 @@ func (e *entry) outcomes() Outcomes {
 
 // botBytes leaves out people's bytes, which a log holds and a live server does not watch.
 func (e *entry) botBytes() int64 {
-	if e.Kind == agent.Person && !e.impostor {
+	if e.visitor <= Unproven {
 		return 0
 	}
 	return max(e.Bytes, 0)
@@ -181,7 +195,7 @@ func (e *entry) countRows() {
 	if e.ReadRobots {
 		f.RobotsReads = 1
 	}
-	if e.impostor {
+	if e.visitor == Impostor {
 		f.AsImpostor = 1
 	}
 	if e.Kind != agent.Person {
@@ -218,16 +232,16 @@ func (e *entry) inDoubt() bool {
 	if e.wanted() || e.Vouched() {
 		return true
 	}
-	// A person who is taken for a disguised bot presses continue, unless observe kept the page from them.
-	return e.Reason != reason.Denied && !e.hostile() && (!e.Disguise.Certain() || e.Outcome != reason.Refused)
+	// A person who is taken for a bot presses continue, unless observe kept the page from them.
+	return e.Reason != reason.Denied && !e.hostile() && (e.visitor != Impostor || e.Outcome != reason.Refused)
 }
 
 // hostile reports whether the client did what no wanted one does.
 func (e *entry) hostile() bool { return e.Proof == verify.Refuted || e.Reasons.Has(reason.Probing) }
 
-// wanted reports whether the client seems to be a person, a helper, an excused program or a search engine.
+// wanted reports whether the client is a reader, a helper, an excused program or a search engine.
 func (e *entry) wanted() bool {
-	if e.hostile() || e.impostor {
+	if e.hostile() || e.visitor == Unproven || e.visitor == Impostor {
 		return false
 	}
 	return e.Kind != agent.Crawler || e.Excuse.Purposeful() || e.Purpose == agent.Search && e.Vouched()
@@ -245,7 +259,7 @@ func (e *entry) countAddress(f *Figures) {
 	}
 	r.addName(Share{Name: name, Forged: e.Proof == verify.Refuted, Requests: 1})
 	// A /64 has no reverse DNS, so one of a bot's addresses is kept whole.
-	if !r.Address.IsValid() && (e.Kind != agent.Person || e.impostor && !e.tally.anonymize.Load()) {
+	if !r.Address.IsValid() && (e.Kind != agent.Person || e.visitor == Impostor && !e.tally.anonymize.Load()) {
 		r.Address = netip.PrefixFrom(e.Address, e.Address.BitLen())
 	}
 }
@@ -256,8 +270,8 @@ func (e *entry) countDoubt(why reason.Reason, wanted bool, f *Figures) {
 	if e.toldByAddress(why) {
 		key.From = e.prefix()
 	}
-	if r := e.count(key, f); r != nil && !r.Address.IsValid() {
-		r.Address = e.prefix()
+	if r := e.count(key, f); r != nil {
+		r.addAddress(e.prefix())
 	}
 }
 
@@ -274,13 +288,17 @@ func (e *entry) toldByAddress(why reason.Reason) bool {
 
 // count returns the row that it counted in, or nil if there was no room for one.
 func (e *entry) count(key Key, f *Figures) *Row {
-	e.site.Offered[key.Section]++
-	r := e.bucket.admit(&key)
+	e.site.Offered[key.Section] += f.events()
+	oneIn := uint64(admitOneIn)
+	if e.tally.replay {
+		oneIn = replayAdmitOneIn
+	}
+	r := e.bucket.admit(&key, oneIn)
 	if r == nil {
 		return nil
 	}
 	r.Figures.add(f)
-	if r.events() <= sampledRequests && len(r.URLs) < maxSamples && key.Section != Bots && key.Section != Forgeries {
+	if r.events() <= sampledRequests && len(r.URLs) < maxSamples && key.Section != Bots && key.Section != Forgeries && r.Cost == nil {
 		r.addURL(clip(e.ShownURL(), maxText))
 	}
 	return r

@@ -22,17 +22,23 @@ const (
 	BrokenRules
 	Traps
 	Doubts // clients that may have been refused wrongly
+	Shapes
+	Networks
 	SectionCount
 )
 
-// maxSamples is how many URLs and names a row keeps.
-const maxSamples = 3
+const (
+	// maxSamples is how many URLs and names a row keeps.
+	maxSamples = 3
+	// maxShapeNames is more, as a shape's names say whom a rule would stop.
+	maxShapeNames = 8
+)
 
 // Key tells rows apart. Each section fills in only the fields that it needs.
 type Key struct {
 	Site    string        `json:"site,omitzero"`
 	Name    string        `json:"name,omitzero"`
-	Detail  string        `json:"detail,omitzero"` // a robots.txt line, or a browser's User-Agent
+	Detail  string        `json:"detail,omitzero"` // a robots.txt line, a browser's User-Agent, a shape or a network's owner
 	Reason  reason.Name   `json:"reason,omitzero"`
 	From    netip.Prefix  `json:"from,omitzero"`
 	Line    int32         `json:"line,omitzero"`
@@ -51,8 +57,11 @@ type Row struct {
 	// Examples, from its first requests.
 	URLs    []string     `json:"urls,omitempty"`
 	Address netip.Prefix `json:"address,omitzero"`
-	// Names is the first few bots' names, or browsers' User-Agents, that an address used.
+	Several bool         `json:"several,omitzero"` // Address is only one of a doubt's addresses
+	// Names is a few of the bots' names, or browsers' User-Agents, that made the requests.
 	Names []Share `json:"names,omitempty"`
+
+	Cost *Cost `json:"cost,omitempty"` // set for Shapes and Networks
 }
 
 // Figures is a row's counts.
@@ -89,7 +98,11 @@ func (f *Figures) events() int64 { return f.Requests + f.Continued }
 
 func (r *Row) add(more *Row) {
 	r.Figures.add(&more.Figures)
-	r.Address = cmp.Or(r.Address, more.Address)
+	r.addAddress(more.Address)
+	r.Several = r.Several || more.Several
+	if r.Cost != nil && more.Cost != nil {
+		r.Cost.Add(more.Cost)
+	}
 	for _, url := range more.URLs {
 		r.addURL(url)
 	}
@@ -98,17 +111,36 @@ func (r *Row) add(more *Row) {
 	}
 }
 
+func (r *Row) addAddress(address netip.Prefix) {
+	r.Address = cmp.Or(r.Address, address)
+	r.Several = r.Several || r.Section == Doubts && address.IsValid() && address != r.Address
+}
+
 func (r *Row) addURL(url string) {
 	if len(r.URLs) < maxSamples && !slices.Contains(r.URLs, url) {
 		r.URLs = append(r.URLs, strings.Clone(url))
 	}
 }
 
+// addName keeps the first few names, and then the larger shares.
 func (r *Row) addName(more Share) {
-	if i := slices.IndexFunc(r.Names, func(s Share) bool { return s.Name == more.Name && s.Forged == more.Forged }); i >= 0 {
-		r.Names[i].Requests += more.Requests
-	} else if len(r.Names) < maxSamples {
+	smallest, limit := 0, maxSamples
+	for i, share := range r.Names {
+		if share.Name == more.Name && share.Forged == more.Forged {
+			r.Names[i].Requests += more.Requests
+			return
+		}
+		if share.Requests < r.Names[smallest].Requests {
+			smallest = i
+		}
+	}
+	if r.Section == Shapes {
+		limit = maxShapeNames
+	}
+	if len(r.Names) < limit {
 		r.Names = append(r.Names, Share{strings.Clone(more.Name), more.Forged, more.Requests})
+	} else if more.Requests > r.Names[smallest].Requests {
+		r.Names[smallest] = Share{strings.Clone(more.Name), more.Forged, more.Requests}
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/report"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
@@ -86,12 +87,34 @@ func TestVersionTwoOpensWhole(t *testing.T) {
 	equal(t, "chart", charted(r), r.Requests)
 }
 
+func TestVersionThreeOpensWhole(t *testing.T) {
+	l := withNote(fixture(t, 3))
+	episodes, err := os.ReadFile("testdata/episodes-v3.bin")
+	equal(t, "error", err, nil)
+	l.PutNote(ledger.Note{Name: "tally/episodes/earlier", Value: episodes, Expires: tt.Noon.Add(time.Hour)})
+	r := live(t, tally.New(), l, report.Query{Now: tt.Noon.Add(30 * time.Minute)})
+	equal(t, "totals", [...]int64{r.Requests, r.Readers, r.Unproven, r.Bothered.Unproven.Refused}, [...]int64{115, 52, 30, 10})
+	equal(t, "time", r.Cost, report.Cost{Total: 21, Readers: 1, Unproven: 20, Saved: 11.909090904})
+	equal(t, "shape", r.Shapes.Rows[0], report.Shape{
+		Pattern: "/*/blame/", Usage: report.Usage{Site: tt.Blog.Name, Requests: 30, Refused: 10, Bots: 20, Seconds: 20, BotSeconds: 20},
+	})
+	equal(t, "network", r.Networks.Rows[0].Number+" "+r.Networks.Rows[0].Name, "AS64496 Example Cloud")
+	equal(t, "episode", fmt.Sprint(r.Episodes), fmt.Sprint([]episode.Episode{{
+		Kind: episode.Swarm, Site: tt.Blog.Name, Lane: "browsers", Start: tt.Noon, End: tt.Noon.Add(time.Minute), Addresses: 30, Stopped: 10, Asked: 10, Passed: 1,
+	}}))
+	equal(t, "chart", charted(r), r.Requests)
+}
+
 // holds checks that got has all of want. It may have more fields.
 func holds(t *testing.T, path string, got, want any) {
 	switch want := want.(type) {
 	case map[string]any:
 		fields, _ := got.(map[string]any)
 		for name := range want {
+			// Advice is worded anew each time, and is not stored.
+			if name == "fix" || name == "caveat" {
+				continue
+			}
 			holds(t, path+"."+name, fields[name], want[name])
 		}
 	case []any:
@@ -135,7 +158,7 @@ func TestUnreadableNotesAreSkippedAndMentioned(t *testing.T) {
 	flipped[len(flipped)/2] ^= 1
 	const damaged = "could not be read"
 	for value, want := range map[string]string{
-		"GKT\x03later": "unknown format", string(fixture(t, 1)[:40]): damaged, "": damaged, string(whole[:len(whole)-9]): damaged, string(flipped): damaged,
+		"GKT\x04later": "unknown format", string(fixture(t, 1)[:40]): damaged, "": damaged, string(whole[:len(whole)-9]): damaged, string(flipped): damaged,
 	} {
 		counts := tally.New()
 		tt.Reader().Record(counts, 1)
@@ -151,6 +174,7 @@ func FuzzStoredTally(f *testing.F) {
 	busy := tally.New()
 	tt.BusyHour(busy)
 	f.Add(fixture(f, 1))
+	f.Add(fixture(f, 3))
 	f.Add(saved(f, busy))
 	f.Fuzz(func(t *testing.T, note []byte) {
 		r := reportOn(t, note)
@@ -237,7 +261,7 @@ func TestSavingDoesNotGrowWithPeople(t *testing.T) {
 		v.Record(counts, 1)
 	}
 	first := sent()
-	if first > 200 {
+	if first > 400 {
 		t.Errorf("saved %d bytes", first)
 	}
 	equal(t, "bytes after an idle save", sent(), first)

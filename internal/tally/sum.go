@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"math"
 	"path"
 	"slices"
 	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 )
 
@@ -41,6 +41,8 @@ type Sum struct {
 	Points map[int64]*Point
 	Lists  [SectionCount]List
 
+	Episodes []episode.Episode // the latest first
+
 	Crowded          bool  // some requests were counted under OtherSites
 	Foreign, Damaged int   // stored buckets that were skipped
 	StoreErr         error // the store could not be read in full
@@ -64,7 +66,9 @@ func (t *Tally) Sum(q Query) *Sum { return t.gather(q).finish() }
 // SumStored adds up this tally and those that other servers and earlier processes have saved.
 func (t *Tally) SumStored(ctx context.Context, l *ledger.Ledger, q Query) *Sum {
 	g := t.gather(q)
-	g.sum.StoreErr = g.addStored(ctx, l)
+	if g.sum.StoreErr = g.addStored(ctx, l); g.sum.StoreErr == nil {
+		g.sum.StoreErr = g.addStoredEpisodes(ctx, l)
+	}
 	return g.finish()
 }
 
@@ -89,22 +93,19 @@ func covers(site, kept string) bool {
 }
 
 func (t *Tally) gather(q Query) *gathering {
-	g := &gathering{Query: q, tally: t, bucket: t.emptyBucket(0), sum: Sum{Points: map[int64]*Point{}}}
-	if t.replay {
-		g.add(t.copyOpen(0, false))
-		return g
-	}
+	g := &gathering{Query: q, tally: t, bucket: t.emptyBucket(0), sum: Sum{Points: map[int64]*Point{}, Episodes: t.Episodes(q.Now)}}
 	h := &t.history
-	g.periods = h.plan(q)
-
+	if !t.replay {
+		g.periods = h.plan(q)
+	}
 	h.mu.Lock()
 	h.file()
-	open, closed := t.copyOpen(t.openHour.Load(), false), make([]slot, len(g.periods))
+	open, closed := t.copyOpen(), make([]slot, len(g.periods))
 	for i, p := range g.periods {
 		closed[i] = p.ring.slots[p.ring.index(p.start)]
 	}
 	h.mu.Unlock()
-	if _, ok := g.periodOf(open.Start); ok || q.Until.IsZero() && open.Start > q.Now.Unix() {
+	if _, ok := g.periodOf(open.Start); ok || t.replay || q.Until.IsZero() && open.Start > q.Now.Unix() {
 		g.add(open)
 	}
 	for i, p := range g.periods {
@@ -235,6 +236,7 @@ func (g *gathering) finish() *Sum {
 		}
 	}
 	sum.From, sum.To = g.span()
+	g.finishEpisodes()
 	missing := sum.Offered
 	for _, r := range slices.SortedFunc(maps.Values(g.bucket.rows), BusiestFirst) {
 		sum.Lists[r.Section].Rows = append(sum.Lists[r.Section].Rows, r)
@@ -246,17 +248,28 @@ func (g *gathering) finish() *Sum {
 	return sum
 }
 
-// unmask moves the pages that scrapers took before they were caught from the readers to the
-// impostors. When they took them is not known, so it takes the latest, and none from outside the period.
+// unmask moves requests to whom they turned out to belong: a reader's first page to the readers,
+// and what scrapers took before they were caught to the impostors.
 func (s *siteCounts) unmask() {
-	var owed int64
-	for _, at := range slices.Backward(slices.Sorted(maps.Keys(s.Points))) {
-		p := s.Points[at]
-		moved := min(owed+p[caught], p[Readers])
-		owed += p[caught] - moved
-		p[Readers] -= moved
-		p[ImpostorsServed] += moved
-		s.PagesBefore += moved
+	latestFirst := slices.Sorted(maps.Keys(s.Points))
+	slices.Reverse(latestFirst)
+	// When they were made is not known, so it takes the latest, and none from outside the period.
+	move := func(count, to Band, from ...Band) (total int64) {
+		var owed int64
+		for _, at := range latestFirst {
+			p := s.Points[at]
+			owed += p[count]
+			for _, band := range from {
+				moved := min(owed, p[band])
+				owed, total, p[band], p[to] = owed-moved, total+moved, p[band]-moved, p[to]+moved
+			}
+		}
+		return total
+	}
+	move(proved, Readers, UnprovenServed)
+	s.PagesBefore = move(caught, ImpostorsServed, UnprovenServed, Readers)
+	for _, p := range s.Points {
+		s.Unproven += p[UnprovenServed] + p[UnprovenBlocked]
 	}
 }
 
@@ -280,14 +293,11 @@ func (g *gathering) span() (from, to time.Time) {
 }
 
 func (t *Tally) replayed() (from, to time.Time) {
-	first, last := int64(math.MaxInt64), int64(math.MinInt64)
-	for _, part := range t.parts() {
-		part.mu.Lock()
-		first, last = min(first, part.first), max(last, part.last)
-		part.mu.Unlock()
-	}
-	if first > last {
+	s := &t.shards[0]
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.first > s.last {
 		return from, to
 	}
-	return unix(first), unix(last)
+	return unix(s.first), unix(s.last)
 }

@@ -1,21 +1,27 @@
 // Package tally counts the traffic for the report.
 //
-// A request is counted in the bucket of the open hour. When the hour ends, that
-// bucket is added to two rings, of hours and of days. Buckets are what is stored
-// and shared between servers, and a report is a sum of buckets.
+// A request is counted in one of several shards, so that requests seldom wait for one another.
+// Each save or sum empties the shards into the bucket of the open hour. When the hour ends, that
+// bucket is added to two rings, of hours and of days. Buckets are what is stored and shared
+// between servers, and a report is a sum of buckets.
 package tally
 
 import (
 	"crypto/rand"
 	"math"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/network"
+)
+
+const (
+	shardCount = 8
+	// shardRows is less than maxRows, as a shard holds only a minute of a part of the addresses.
+	shardRows = 1024
 )
 
 // Tally counts visits in bounded memory, and is safe for concurrent use.
@@ -23,19 +29,22 @@ import (
 type Tally struct {
 	replay    bool
 	anonymize atomic.Bool
+	networks  atomic.Pointer[network.DB]
 	openHour  atomic.Int64 // its start; zero before the first request
 
-	// The open hour is in two parts, so that a reader never waits while a flood's rows are pruned.
-	readers, others openBucket
-	history         history
+	shards   [shardCount]shard
+	history  history
+	episodes episodeLog
 }
 
-type openBucket struct {
-	mu      sync.Mutex
-	bucket  *bucket
-	changes uint64
+type shard struct {
+	mu       sync.Mutex
+	bucket   *bucket
+	requests uint64 // in the bucket
 	// The times of a replay's earliest and latest request.
 	first, last int64
+
+	newcomers [newcomerSlots]newcomer
 }
 
 // New returns a tally for a running server. It keeps today and the seven days before.
@@ -47,13 +56,13 @@ func NewReplay() *Tally { return newTally(true) }
 
 func newTally(replay bool) *Tally {
 	t := &Tally{replay: replay, history: newHistory(strings.ToLower(rand.Text()[:16]))}
-	for _, part := range t.parts() {
-		part.bucket, part.first, part.last = t.emptyBucket(0), math.MaxInt64, math.MinInt64
+	t.history.open = t.emptyBucket(0)
+	for i := range t.shards {
+		s := &t.shards[i]
+		s.bucket, s.first, s.last = t.emptyBucket(0), math.MaxInt64, math.MinInt64
 	}
 	return t
 }
-
-func (t *Tally) parts() [2]*openBucket { return [...]*openBucket{&t.readers, &t.others} }
 
 func (t *Tally) emptyBucket(start int64) *bucket {
 	if t.replay {
@@ -62,42 +71,43 @@ func (t *Tally) emptyBucket(start int64) *bucket {
 	return newBucket(start, 5*minute)
 }
 
+// collect empties the shards into the open hour. The caller holds the history's lock.
+func (t *Tally) collect() {
+	h := &t.history
+	for i := range t.shards {
+		s, counted := &t.shards[i], (*bucket)(nil)
+		s.mu.Lock()
+		if s.requests > 0 {
+			counted, s.bucket, s.requests = s.bucket, t.emptyBucket(0), 0
+		}
+		s.mu.Unlock()
+		if counted != nil {
+			h.open.add(counted)
+			h.open.bound(maxRows)
+			h.unsaved = true
+		}
+	}
+}
+
+// copyOpen returns the open hour as it is now. The caller holds the history's lock.
+func (t *Tally) copyOpen() *bucket {
+	t.collect()
+	open := t.emptyBucket(t.openHour.Load())
+	open.add(t.history.open)
+	return open
+}
+
 // SetAnonymize has people's addresses truncated before they are kept or shown.
 func (t *Tally) SetAnonymize(on bool) { t.anonymize.Store(on) }
 
-// Shown returns a ban as it may be shown: without the values of queries, which an
-// earlier release stored, and truncated if it is a person's and the tally anonymizes.
+// SetNetworks has requests counted by their network too. Nil ends that.
+func (t *Tally) SetNetworks(db *network.DB) { t.networks.Store(db) }
+
+// Shown returns a ban as it may be shown: truncated if it is a person's and the tally anonymizes.
 func (t *Tally) Shown(ban *ledger.Ban) *ledger.Ban {
 	shown := *ban
 	if ban.Person && t.anonymize.Load() {
 		shown.Prefix = clientip.Truncate(ban.Prefix)
 	}
-	shown.Requests = slices.Clone(ban.Requests)
-	for i := range shown.Requests {
-		shown.Requests[i].URL = text.ShownURL(shown.Requests[i].URL)
-	}
 	return &shown
-}
-
-// copyOpen returns a copy of the hour that began at start, and with drain leaves that hour empty.
-func (t *Tally) copyOpen(start int64, drain bool) *bucket {
-	sum := t.emptyBucket(start)
-	for _, part := range t.parts() {
-		part.mu.Lock()
-		sum.add(part.bucket)
-		if drain {
-			part.bucket = t.emptyBucket(0)
-		}
-		part.mu.Unlock()
-	}
-	return sum
-}
-
-func (t *Tally) changes() (sum uint64) {
-	for _, part := range t.parts() {
-		part.mu.Lock()
-		sum += part.changes
-		part.mu.Unlock()
-	}
-	return sum
 }

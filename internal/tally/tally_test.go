@@ -221,6 +221,7 @@ func TestTotalsAreExactWhileHoursTurn(t *testing.T) {
 func usualVisits() map[string]*tt.Visit {
 	return map[string]*tt.Visit{
 		"person":   tt.Reader(),
+		"unproven": tt.Unproven().Asking("/wiki/Ada"),
 		"verified": tt.Googlebot(),
 		"known":    tt.Bot("CCBot", agent.AITraining, verify.None),
 		"refusal":  tt.Bot("CCBot", agent.AITraining, verify.None).Breaking(2, "Disallow: /"),
@@ -245,9 +246,23 @@ func BenchmarkRecord(b *testing.B) {
 		})
 	}
 	b.Run("flood", func(b *testing.B) {
+		counts, v := tally.New(), tt.Bot("GPTBot", agent.AITraining, verify.None).Breaking(2, "Disallow: /")
+		for n := 0; b.Loop(); n++ {
+			v.Address = tt.NthAddress(n)
+			counts.Record(&v.Visit)
+		}
+	})
+	b.Run("invented hosts and names", func(b *testing.B) {
 		counts, sites, v := tally.New(), tt.Hosts(10_000, "%d.example"), tt.Stranger("").Breaking(2, "Disallow: /")
 		for n := 0; b.Loop(); n++ {
 			v.Site, v.Name, v.Address = sites[n%len(sites)], sites[n%9973].Name, tt.NthAddress(n)
+			counts.Record(&v.Visit)
+		}
+	})
+	b.Run("swarm", func(b *testing.B) {
+		counts, v := tally.New(), tt.Unproven().Asking("/tools/blame/a.c").Refused(reason.Swarm)
+		for n := 0; b.Loop(); n++ {
+			v.Address = tt.NthAddress(n)
 			counts.Record(&v.Visit)
 		}
 	})

@@ -1,6 +1,10 @@
 package tally
 
-import "github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
+import (
+	"time"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
+)
 
 // Totals are the sums that are never dropped: when a site loses its place, they move to OtherSites.
 type Totals struct {
@@ -15,14 +19,21 @@ type Totals struct {
 
 	// Impostors is the part of People that are bots, by their looks or conduct.
 	Impostors Figures `json:"impostors,omitzero"`
-	// PagesBefore is a further part of People: what scrapers took before they were caught. Only a Sum has it.
+	// Further parts of People, which only a Sum has: what scrapers took before they were caught, and
+	// what browsers asked for that never proved to be readers'.
 	PagesBefore int64 `json:"-"`
-	// What became of the other people, and of wanted programs.
-	Readers Outcomes `json:"readers,omitzero"`
-	Wanted  Outcomes `json:"wanted,omitzero"`
+	Unproven    int64 `json:"-"`
+	// What became of the other browsers, and of wanted programs.
+	ReaderOutcomes   Outcomes `json:"readers,omitzero"`
+	UnprovenOutcomes Outcomes `json:"unproven,omitzero"`
+	Wanted           Outcomes `json:"wanted,omitzero"`
 
+	// Time is the site's own. A reader's first page is moved in it later, so one bucket's figure may be negative.
+	Time [VisitorCount]time.Duration `json:"time,omitzero"`
+
+	PlainHTTP int64 `json:"plain_http,omitzero"` // the part of People that had no reason to send fetch metadata
 	NoAddress int64 `json:"no_address,omitzero"` // requests whose client's own address was not known
-	Unsorted  int64 `json:"unsorted,omitzero"`   // requests from version 1, which has no Impostors, Readers or Wanted
+	Unsorted  int64 `json:"unsorted,omitzero"`   // requests from version 1, which has no Impostors, ReaderOutcomes or Wanted
 
 	Reasons map[reason.Name]ReasonTotals `json:"reasons,omitempty"`
 	// Offered is how much each section was asked to count. Its rows are exact if they add up to this.
@@ -65,7 +76,13 @@ func (t *Totals) add(more *Totals) {
 	t.Continued += more.Continued
 	t.Impostors.add(&more.Impostors)
 	t.PagesBefore += more.PagesBefore
-	t.Readers.add(more.Readers)
+	t.Unproven += more.Unproven
+	t.ReaderOutcomes.add(more.ReaderOutcomes)
+	t.UnprovenOutcomes.add(more.UnprovenOutcomes)
+	t.PlainHTTP += more.PlainHTTP
+	for i, took := range more.Time {
+		t.Time[i] += took
+	}
 	t.Wanted.add(more.Wanted)
 	t.NoAddress += more.NoAddress
 	t.Unsorted += more.Unsorted
@@ -103,8 +120,10 @@ const (
 	BotsBlocked
 	ImpostorsServed
 	ImpostorsBlocked
-	// caught is no layer: it is how many earlier Readers turned out to be scrapers in this step.
-	caught
+	caught // no layer: how many earlier requests turned out in this step to be scrapers'
+	UnprovenServed
+	UnprovenBlocked
+	proved // no layer: how many earlier requests turned out in this step to be readers'
 	bandCount
 )
 

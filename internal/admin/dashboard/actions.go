@@ -59,6 +59,9 @@ func (d *Dashboard) act(w http.ResponseWriter, r *http.Request, site string, own
 		action: form.Get("action"), address: strings.TrimSpace(form.Get("address")), site: within(site, form.Get("on")),
 		length: strings.TrimSpace(form.Get("for")), note: form.Get("reason"), since: form.Get("since"), confirmed: form.Has("confirmed"), owner: owner,
 	}
+	if d.AllSites && c.since != "" {
+		c.site = admin.SiteName(form.Get("on")) // a site's page lists the whole server's bans too
+	}
 	changed, err := d.apply(r.Context(), c)
 	if q, ok := errors.AsType[*questionError](err); ok {
 		d.show(w, r, site, http.StatusOK, report.Controls{Notice: &report.Notice{Tone: report.Caution, Title: q.question, Lines: q.concerns, Confirm: form}})
@@ -138,10 +141,14 @@ func (d *Dashboard) liftListed(ctx context.Context, c change) (ledger.BanKey, er
 	for _, listed := range d.inForce(c.action, c.site) {
 		shown := d.Source.Tally.Shown(listed).BanKey
 		if listed.Site == c.site && strconv.FormatInt(listed.Since.UnixNano(), 10) == c.since && clientip.String(shown.Prefix) == c.address {
-			return shown, d.Admin.Lift(ctx, listed.BanKey)
+			if err := d.Admin.Lift(ctx, listed.BanKey); !errors.Is(err, admin.ErrNotBanned) {
+				return shown, err
+			}
 		}
 	}
-	return ledger.BanKey{}, errors.New("that is no longer in force")
+	// It has ended already, as on the second click of two. The next page tells what holds.
+	prefix, err := clientip.ParseRange(c.address)
+	return ledger.BanKey{Prefix: prefix, Site: c.site}, err
 }
 
 func (d *Dashboard) inForce(action, site string) []*ledger.Ban {

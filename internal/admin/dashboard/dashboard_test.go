@@ -14,12 +14,15 @@ import (
 	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/admin"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/report"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
+	tt "github.com/caddygatekeeper/caddy-gatekeeper/internal/tally/tallytest"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
+	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
 )
 
 var noon = time.Date(2026, 3, 10, 12, 0, 0, 0, time.UTC)
@@ -115,7 +118,7 @@ func TestTheNoticeTellsWhatHoldsNow(t *testing.T) {
 
 func TestGraveChangesAreAskedAboutFirst(t *testing.T) {
 	for form, concern := range map[string]string{
-		"action=ban&address=203.0.113.9/2": "192.0.0.0/2", "action=ban&address=0.0.0.0/0": "huge", "action=ban&address=198.51.100.1": "your own address",
+		"action=ban&address=203.0.113.9/2": "192.0.0.0/2", "action=ban&address=0.0.0.0/0": "huge", "action=ban&address=198.51.100.1": "locks you out",
 		"action=allow&address=::/0": "huge", "action=unban&address=192.0.2.0/24": "192.0.2.7 is banned",
 	} {
 		o := newClient(t)
@@ -138,6 +141,36 @@ func TestARowsButtonLiftsThatBanAlone(t *testing.T) {
 	o.post("action=ban&address=192.0.2.7")
 	o.notice(o.post(fmt.Sprint("action=unban&address=192.0.2.7&on=&since=", noon.UnixNano())), "blog.example")
 	o.hasBans("192.0.2.7/32 manual blog.example")
+}
+
+func TestASecondClickOnUnbanIsNoError(t *testing.T) {
+	o := newClient(t)
+	o.post("action=ban&address=192.0.2.7")
+	for range 2 {
+		o.notice(o.post(fmt.Sprint("action=unban&address=192.0.2.7&on=blog.example&since=", noon.UnixNano())), "No ban on 192.0.2.7 is in force now.")
+	}
+}
+
+func TestASitesPageSaysHowToEndABanOfAllSites(t *testing.T) {
+	o := newClient(t)
+	o.earn("192.0.2.2", "", noon)
+	o.shows("", "caddy gatekeeper unban 192.0.2.2", true)
+	form := fmt.Sprint("action=unban&address=192.0.2.2&on=&since=", noon.UnixNano())
+	o.notice(o.post(form), "Still in force")
+	o.AllSites = true
+	o.shows("?site=blog.example", ">Unban<", true)
+	o.ask(http.StatusSeeOther, "?site=blog.example", form)
+	o.hasBans("")
+}
+
+func TestLetInIsOfferedOnlyForARowOfOneAddress(t *testing.T) {
+	o, feedly := newClient(t), tt.Bot("Feedly", agent.Feed, verify.None).Refused(reason.Disallowed)
+	feedly.Record(o.Source.Tally, 2)
+	o.shows("", `"Let in 203.0.113.9"`, true)
+	feedly.From("203.0.113.10").Record(o.Source.Tally, 1)
+	o.shows("", `"Let in 203.0.113.`, false)
+	o.post("action=allow&address=203.0.113.9")
+	o.shows("", `badge good">let in`, false)
 }
 
 func TestEveryBanIsOnSomePage(t *testing.T) {

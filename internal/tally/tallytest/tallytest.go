@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"net/netip"
 	"strings"
 	"sync"
@@ -36,14 +37,21 @@ type Visit struct{ visit.Visit }
 
 // Reader is a person who is served.
 func Reader() *Visit {
+	t := Unproven()
+	t.Reader = true
+	return t
+}
+
+// Unproven is a browser that has loaded no part of a page.
+func Unproven() *Visit {
 	t := &Visit{}
-	t.Time, t.Site, t.Target, t.UserAgent = Noon, Blog, "/", firefox
+	t.Time, t.Site, t.Target, t.UserAgent, t.HTTPS = Noon, Blog, "/", firefox, true
 	return t.From("198.51.100.77")
 }
 
 // Stranger is a crawler that no catalogue names.
 func Stranger(name string) *Visit {
-	t := Reader().From("203.0.113.9")
+	t := Unproven().From("203.0.113.9")
 	t.Kind, t.Name, t.Purpose, t.UserAgent, t.Bytes = agent.Crawler, name, agent.Other, name, 18_000
 	return t
 }
@@ -76,6 +84,30 @@ func (t *Visit) Asking(url string) *Visit {
 	return t
 }
 
+// Taking sets the site's time.
+func (t *Visit) Taking(d time.Duration) *Visit { t.SiteTime = d; return t }
+
+// Searching has a search engine send it.
+func (t *Visit) Searching() *Visit {
+	t.Header = http.Header{"Referer": {"https://www.google.co.uk/"}}
+	return t
+}
+
+// Crawl counts n different URLs of a format with one %d.
+func (t *Visit) Crawl(counts *tally.Tally, format string, n int) {
+	for i := range n {
+		t.Asking(fmt.Sprintf(format, i)).Record(counts, 1)
+	}
+}
+
+// Swarm counts it once from each of n addresses.
+func (t *Visit) Swarm(counts *tally.Tally, n int) {
+	for i := range n {
+		t.Address = NthAddress(i)
+		t.Record(counts, 1)
+	}
+}
+
 // Breaking has it refused for a line of robots.txt.
 func (t *Visit) Breaking(line int, rule string) *Visit {
 	t.Rule = rules.Rule{Line: line, Text: rule}
@@ -97,7 +129,7 @@ func (t *Visit) Refused(why reason.Reason) *Visit {
 
 // Disguised has a browser's name refused for its looks.
 func (t *Visit) Disguised(evidence visit.Disguise) *Visit {
-	t.Disguise, t.Bytes = evidence, 1000
+	t.Disguise, t.Bytes, t.Reader = evidence, 1000, false
 	return t.Flagged(reason.Disguised).Refused(reason.Disallowed)
 }
 

@@ -1,0 +1,117 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"go.uber.org/zap"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/network"
+)
+
+// MatchNetwork matches a client whose address is in one of some networks, by the
+// global option network_db. It works with or without a gate.
+type MatchNetwork struct {
+	// The networks' numbers, such as "AS64496".
+	Networks []network.Number `json:"networks,omitempty"`
+
+	db      *network.DB
+	proxies *trustedProxies
+}
+
+const acceptedNetworks = "accepted: gatekeeper_network AS64496 AS64497"
+
+// CaddyModule returns the Caddy module information.
+func (*MatchNetwork) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "http.matchers.gatekeeper_network", New: func() caddy.Module { return new(MatchNetwork) }}
+}
+
+// OpenNetworks reads the file that NetworkDB names. Without one it returns nil.
+func (a *App) OpenNetworks() (*network.DB, error) {
+	path, err := expand("network_db", a.NetworkDB)
+	if a.NetworkDB == "" || err != nil {
+		return nil, err
+	}
+	db, err := network.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("network_db: %w", err)
+	}
+	return db, nil
+}
+
+func (a *App) refreshNetworks() {
+	if err := a.networks.Refresh(); err != nil {
+		a.log.capped.Error("network_db has changed and cannot be read, so the last good copy stays", zap.Error(err))
+	}
+}
+
+type networksKey struct{}
+
+// WithNetworks makes the matchers that ctx loads use db, for a dry run, which has no app.
+func WithNetworks(ctx caddy.Context, db *network.DB) caddy.Context {
+	ctx.Context = context.WithValue(ctx.Context, networksKey{}, db)
+	return ctx
+}
+
+// Provision implements caddy.Provisioner.
+func (m *MatchNetwork) Provision(ctx caddy.Context) error {
+	db, dryRun := ctx.Value(networksKey{}).(*network.DB)
+	if m.proxies = new(trustedProxies); !dryRun {
+		app, err := appOf(ctx)
+		if err != nil {
+			return err
+		}
+		db, m.proxies = app.networks, &app.proxies
+	}
+	switch m.db = db; {
+	case len(m.Networks) == 0:
+		return errors.New("no network is named; " + acceptedNetworks)
+	case db == nil:
+		return errors.New("gatekeeper_network needs an ASN database; add to the global gatekeeper block: network_db FILE")
+	}
+	return nil
+}
+
+// MatchWithError implements caddyhttp.RequestMatcherWithError.
+func (m *MatchNetwork) MatchWithError(r *http.Request) (bool, error) {
+	in := inboundOf(r, nil)
+	addr, _ := m.proxies.client(&in, time.Now())
+	listed := slices.Contains(m.Networks, m.db.Lookup(addr).Number)
+	if listed && in.vars[sharedAddressVar] != nil {
+		return false, errSharedAddress
+	}
+	return listed, nil
+}
+
+// UnmarshalCaddyfile reads
+//
+//	gatekeeper_network NUMBER...
+func (m *MatchNetwork) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
+	for d.Next() {
+		words := d.RemainingArgs()
+		if len(words) == 0 || d.NextBlock(d.Nesting()) {
+			return d.Err("gatekeeper_network takes its networks on the same line; " + acceptedNetworks)
+		}
+		for _, word := range words {
+			var n network.Number
+			if err := n.UnmarshalText([]byte(word)); err != nil {
+				return d.WrapErr(err)
+			}
+			m.Networks = append(m.Networks, n)
+		}
+	}
+	return nil
+}
+
+var (
+	_ caddy.Provisioner                 = (*MatchNetwork)(nil)
+	_ caddyfile.Unmarshaler             = (*MatchNetwork)(nil)
+	_ caddyhttp.RequestMatcherWithError = (*MatchNetwork)(nil)
+)

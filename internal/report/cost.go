@@ -1,0 +1,99 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
+)
+
+// Cost is the site's own time, in seconds.
+type Cost struct {
+	Total float64 `json:"total"` // zero if no request's time is known
+
+	Readers            float64 `json:"readers"`
+	Unproven           float64 `json:"unproven"`
+	Disguised          float64 `json:"disguised"`
+	Helpers            float64 `json:"helpers"`
+	VerifiedCrawlers   float64 `json:"verified_crawlers"`
+	UnverifiedCrawlers float64 `json:"unverified_crawlers"`
+
+	// Saved is an estimate: each refusal counts as the mean time of its shape, or else of its site.
+	Saved float64 `json:"saved_estimate"`
+	// WouldSave is the time of the requests that observe served, or that a replay would have refused.
+	WouldSave float64 `json:"would_save"`
+}
+
+// Usage is what the requests of one shape or network took of a site.
+type Usage struct {
+	Site     string `json:"site"`
+	Requests int64  `json:"requests"`
+	Refused  int64  `json:"refused"`
+	Readers  int64  `json:"readers"`
+	// Bots is the served requests of crawlers and of browsers that are no readers, but for assets and feeds.
+	Bots       int64   `json:"bots"`
+	Seconds    float64 `json:"seconds"`
+	BotSeconds float64 `json:"bot_seconds"`
+}
+
+// Shape is the URLs that a robots.txt pattern matches, but for those of a narrower shape.
+type Shape struct {
+	Pattern string `json:"pattern"`
+	Usage
+	FromSearch int64 `json:"from_search"`
+}
+
+// Network is an autonomous system. Helpers and verified crawlers are not counted in it.
+type Network struct {
+	Number string `json:"number"`
+	Name   string `json:"name"`
+	Usage
+}
+
+func usageOf(r *tally.Row) Usage {
+	c := r.Cost
+	return Usage{r.Site, r.Requests, r.Refused, c.Readers, c.Bots().Requests, c.Served.Time.Seconds(), c.Bots().Time.Seconds()}
+}
+
+func bySite(rows []*tally.Row) map[string][]*tally.Row {
+	sites := map[string][]*tally.Row{}
+	for _, r := range rows {
+		sites[r.Site] = append(sites[r.Site], r)
+	}
+	return sites
+}
+
+func (r *Report) setCost(sum *tally.Sum, rows int) {
+	seconds := func(of tally.Visitor) float64 {
+		took := max(0, sum.Time[of]).Seconds()
+		r.Cost.Total += took
+		return took
+	}
+	c := &r.Cost
+	c.Readers, c.Unproven, c.Disguised = seconds(tally.Reader), seconds(tally.Unproven), seconds(tally.Impostor)
+	c.Helpers, c.VerifiedCrawlers, c.UnverifiedCrawlers = seconds(tally.Helper), seconds(tally.VerifiedCrawler), seconds(tally.OtherCrawler)
+
+	shapes, networks := sum.Lists[tally.Shapes], sum.Lists[tally.Networks]
+	var saved, observed time.Duration
+	for _, ofSite := range bySite(shapes.Rows) {
+		var site tally.Load
+		for _, row := range ofSite {
+			site.Add(row.Cost.Served)
+		}
+		for _, row := range ofSite {
+			like := cmp.Or(row.Cost.Served, site)
+			saved += like.Time / time.Duration(max(like.Requests, 1)) * time.Duration(row.Refused)
+			observed += row.Cost.Observed.Time
+		}
+	}
+	c.Saved, c.WouldSave = saved.Seconds(), observed.Seconds()
+
+	slices.SortStableFunc(shapes.Rows, func(a, b *tally.Row) int { return cmp.Compare(b.Cost.Served.Time, a.Cost.Served.Time) })
+	r.Shapes = firstOf(shapes, rows, func(row *tally.Row) Shape { return Shape{row.Detail, usageOf(row), row.Cost.FromSearch} })
+
+	crawled := func(row *tally.Row) int64 { return row.Cost.Bots().Requests + row.Refused }
+	networks.Rows = slices.DeleteFunc(slices.Clone(networks.Rows), func(row *tally.Row) bool { return crawled(row) == 0 })
+	slices.SortStableFunc(networks.Rows, func(a, b *tally.Row) int { return cmp.Compare(crawled(b), crawled(a)) })
+	r.Networks = firstOf(networks, rows, func(row *tally.Row) Network { return Network{row.Name, row.Detail, usageOf(row)} })
+}

@@ -1,0 +1,97 @@
+package report
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
+)
+
+func ongoing(e episode.Episode) bool { return e.End.IsZero() }
+
+// whatCame leaves out the site, whose name a client may have chosen.
+func whatCame(e episode.Episode) string {
+	when := "since " + clock(e.Start) + " UTC"
+	if !ongoing(e) {
+		when = fmt.Sprintf("for %s from %s UTC", text.Duration(max(e.End.Sub(e.Start).Round(time.Minute), time.Minute)), clock(e.Start))
+	}
+	switch {
+	case e.Kind == episode.Overload:
+		return fmt.Sprintf("The site was slow under load %s.", when)
+	case e.Lane == "":
+		return fmt.Sprintf("About %s came %s.", plural(e.Addresses, "address"), when)
+	}
+	return fmt.Sprintf("About %s came %s: %s.", plural(e.Addresses, "address"), when, e.Lane)
+}
+
+func whatWasDone(e episode.Episode) string {
+	switch stopped := plural(e.Stopped, "request"); {
+	case e.Observed && e.Kind == episode.Swarm && strings.Contains(e.Lane, "browser"):
+		return "The gate would have stopped up to " + stopped + ". Nobody was asked, so it may have been a crowd of people."
+	case e.Observed:
+		return "The gate would have stopped up to " + stopped + "."
+	case e.Asked == 0:
+		return "The gate stopped " + stopped + ", and asked no person."
+	default:
+		return fmt.Sprintf("The gate stopped %s. It asked %s to continue, and %s did.", stopped, plural(e.Asked, "browser"), number(int64(e.Passed)))
+	}
+}
+
+// swarm tells of the gravest episode: the largest that is on, or else the latest.
+func (l *layout) swarm() answer {
+	a := answer{Question: "Is a swarm on?", Value: "No", Tone: "calm", Sentence: "No swarm or overload was seen."}
+	if l.Replay {
+		a.Question = "Was there a swarm?"
+	}
+	if len(l.Episodes) == 0 {
+		return a
+	}
+	e := l.Episodes[0]
+	for _, other := range l.Episodes {
+		if ongoing(other) && (!ongoing(e) || other.Stopped > e.Stopped) {
+			e = other
+		}
+	}
+	switch on := ongoing(e) || l.Replay; {
+	case !on:
+		a.Value = "Not now"
+	case e.Kind == episode.Overload:
+		a.Value, a.Tone = "Overload", "alarm"
+	case e.Observed:
+		a.Value, a.Tone = "Likely", "alarm"
+	default:
+		a.Value, a.Tone = "Yes, held off", "warn"
+	}
+	a.Sentence = text.Printable(l.on(e.Site) + whatCame(e) + " " + whatWasDone(e))
+	if len(l.Episodes) > 1 {
+		a.Details, a.Link = []string{fmt.Sprintf("There were %d swarms and overloads in all.", len(l.Episodes))}, episodesID
+	}
+	return a
+}
+
+func (l *layout) observedSwarm() bool {
+	return !l.Replay && slices.ContainsFunc(l.Episodes, func(e episode.Episode) bool { return e.Observed && ongoing(e) })
+}
+
+// Announce posts the start or the end of an episode, and tries again as it does with a report.
+func (w Webhook) Announce(ctx context.Context, e episode.Episode) error {
+	what, verb := "a swarm", "has ended"
+	if e.Kind == episode.Overload {
+		what = "an overload"
+	}
+	if ongoing(e) {
+		verb = "has begun"
+	}
+	// A lane may hold a client's name.
+	shown := e
+	shown.Lane = plainWords(e.Lane)
+	lines := []string{fmt.Sprintf("Gatekeeper: %s %s on %s.", what, verb, plainWords(e.Site)), whatCame(shown), whatWasDone(e)}
+	if ongoing(e) && !e.Observed {
+		lines[2] = "The gate is holding it off. For the figures, run: caddy gatekeeper report"
+	}
+	return w.withRetries(ctx, func() (bool, error) { return w.tell(ctx, lines, message{Episode: &e}) })
+}
