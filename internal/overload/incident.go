@@ -125,14 +125,14 @@ func (l *Limiter) begin(in *incident) {
 }
 
 func (l *Limiter) end(in *incident) {
-	l.incident, l.block = nil, times{}
+	l.incident, l.block, l.costly = nil, times{}, 0
 	l.since.Store(nil)
 	l.dispatch(in)
 }
 
 func (l *Limiter) moveTo(next stage, limit float64) {
 	in := l.incident
-	from, period := l.now, max(time.Second, l.usual)
+	from, period := l.now, min(max(time.Second, l.usual), 3*time.Second)
 	switch next {
 	case watching:
 		period = 2 * time.Second
@@ -162,7 +162,7 @@ func (l *Limiter) steer(in *incident) {
 	case in.stage < draining:
 		l.findCause(in, in.cohort.times)
 	default:
-		l.adjust(in, in.cohort.mean())
+		l.adjust(in, in.cohort)
 	}
 }
 
@@ -223,8 +223,14 @@ func (l *Limiter) findCause(in *incident, pages times) {
 }
 
 // adjust sets the limit, by how long pages took under the last one.
-func (l *Limiter) adjust(in *incident, took time.Duration) {
-	took = max(took, time.Microsecond)
+func (l *Limiter) adjust(in *incident, pages *cohort) {
+	// Too low a usual time would leave the site idle, so chance is given the other way.
+	took := max(pages.mean(), time.Microsecond)
+	if in.stage == probing {
+		took += time.Duration(float64(took) * pages.margin())
+	} else if pages.pending > 0 && took < l.usual/2 {
+		took = l.lease() // only the cached pages have come back
+	}
 	ratio := float64(took) / float64(max(l.usual, 1))
 	rate := math.Ceil(in.limit) / took.Seconds()
 	answered := float64(in.answers) / (l.now - in.staged).Seconds()
@@ -239,12 +245,12 @@ func (l *Limiter) adjust(in *incident, took time.Duration) {
 		saturated := in.limit > 1 && (rate > 0.7*in.rate || ratio < 0.75)
 		// What holding back has not cured is not the load's doing. And a cached page
 		// may have ended the draining early, so that the backlog was answered only now.
-		l.usual, in.rate = took, max(in.rate, rate, answered)
+		l.usual, l.costly, in.rate = took, pages.costly(), max(in.rate, rate, answered)
 		switch {
 		case saturated:
 			probe(in.limit / 2)
 		case ratio > 2:
-			probe(4 * in.limit)
+			probe(2 * in.limit)
 		default:
 			in.probeRate, in.nextProbe = in.rate, l.now+max(quiet, 10*(l.now-in.staged))
 			l.moveTo(holding, headroom*busy())

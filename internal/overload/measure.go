@@ -22,6 +22,9 @@ func (t *times) add(took time.Duration) {
 
 func (t times) mean() time.Duration { return time.Duration(t.sum / max(t.n, 1)) }
 
+// costly is the mean with each page weighted by its time, so that cached ones do not count.
+func (t times) costly() time.Duration { return time.Duration(t.squares / max(t.sum, 1)) }
+
 // margin is the standard error of the mean, as a share of it.
 func (t times) margin() float64 {
 	return math.Sqrt(max(0, t.squares/max(t.sum*t.sum, 1)-1/t.n))
@@ -73,6 +76,7 @@ type meter struct {
 	silence silence
 	usual   time.Duration // zero until known
 	recent  time.Duration // follows the windows: up at once, and down slowly
+	costly  time.Duration // of the last probe
 	block   times         // pages since usual was last checked
 
 	calmRequests, calmPages, calmSeconds float64 // all fade over a minute
@@ -82,7 +86,9 @@ type meter struct {
 func (m *meter) slow() time.Duration { return max(time.Second, 3*m.usual) }
 
 // lease is the time past which a request is taken for a long poll.
-func (m *meter) lease() time.Duration { return max(2500*time.Millisecond, 4*m.usual, 4*m.recent) }
+func (m *meter) lease() time.Duration {
+	return max(2500*time.Millisecond, 4*max(m.usual, m.recent, m.costly))
+}
 
 // surge reports whether requests come that many times as fast as the site is used to.
 func (m *meter) surge(factor float64, requests int, in time.Duration) bool {
