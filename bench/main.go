@@ -1,6 +1,6 @@
 // Command bench measures the gate against its goals, and prints Markdown. It runs on Linux.
 //
-//	go -C bench run . [flags] [requests] [peers] [replay] [stress]
+//	go -C bench run . [flags] [requests] [peers] [replay] [stress] [overload]
 //
 // It exits with 1 if the gate did something wrong or a measurement could not be
 // made. A missed goal of speed or memory is only printed, as it depends on the machine.
@@ -46,6 +46,7 @@ type section struct {
 
 var sections = []section{
 	{"requests", (*bench).requests}, {"peers", (*bench).peers}, {"replay", (*bench).replay}, {"stress", (*bench).stress},
+	{"overload", (*bench).overload},
 }
 
 func main() {
@@ -63,13 +64,13 @@ func main() {
 func parseArguments() (opts options, chosen []section, err error) {
 	flag.IntVar(&opts.rounds, "rounds", 15, "rounds of each case of requests; peers takes a third as many, and replay a fifth")
 	flag.DurationVar(&opts.round, "round", 2*time.Second, "length of a round, both sides together")
-	flag.Float64Var(&opts.scale, "scale", 1, "shrinks warm-ups, logs and floods, to try the tool out; the verdicts then mean nothing")
+	flag.Float64Var(&opts.scale, "scale", 1, "shrinks warm-ups, logs, floods and the overload, to try the tool out; the verdicts then mean nothing")
 	only := flag.String("only", "", "run only the cases of requests, replay and stress whose names match this `regexp`")
 	flag.StringVar(&opts.profiles, "profile", "", "write the gated server's CPU and heap profiles for each case of sustained load to this `directory`; a relative one is under bench")
 	flag.StringVar(&opts.caddy, "caddy", "", "measure this `binary` and build none")
 	flag.BoolVar(&opts.pin, "pin", true, "in requests, keep the servers on one core and the load off it")
 	flag.Usage = func() {
-		fmt.Fprintf(os.Stderr, "usage: go -C bench run . [flags] [requests] [peers] [replay] [stress]\n"+
+		fmt.Fprintf(os.Stderr, "usage: go -C bench run . [flags] [requests] [peers] [replay] [stress] [overload]\n"+
 			"Real robots.txt files, User-Agents and a log are read from $%s.\n", dataVariable)
 		flag.PrintDefaults()
 	}
@@ -77,7 +78,7 @@ func parseArguments() (opts options, chosen []section, err error) {
 	for flag.Parse(); flag.NArg() > 0; _ = flag.CommandLine.Parse(flag.Args()[1:]) {
 		i := slices.IndexFunc(sections, func(s section) bool { return s.name == flag.Arg(0) })
 		if i < 0 {
-			return opts, nil, fmt.Errorf("unknown section %q; accepted: requests, peers, replay, stress", flag.Arg(0))
+			return opts, nil, fmt.Errorf("unknown section %q; accepted: requests, peers, replay, stress, overload", flag.Arg(0))
 		}
 		chosen = append(chosen, sections[i])
 	}

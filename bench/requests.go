@@ -18,32 +18,29 @@ type contest struct {
 	ours, beside rig.Config // default: bare Caddy
 	serves       rig.Handler
 	tls          bool
-	turn         int  // requests; default: turnLength
-	warmUp       int  // requests; default: usualWarmUp
-	regulars     bool // the traffic needs meetCrawlers
+	turn         int               // requests; default: turnLength
+	warmUp       int               // requests; default: usualWarmUp
+	prepare      func(*side) error // for each side that has the gate
 }
 
 func contests(redisAddr string) []contest {
 	const untilTablesAreFull = 300_000
-	const reader, googlebot = "Chrome follows links, from 8,191 addresses", "the same site; verified by DNS, and cached"
-	gated := rig.Config{Gated: true}
+	const reader, googlebot = "Chrome follows links, from 8,191 addresses of readers", "the same site; verified by DNS, and cached"
+	gated, regulars := rig.Config{Gated: true}, (*side).meetRegulars
+	unwatched := rig.Config{Gated: true, Site: "on overloaded off"}
 	with := func(global string) rig.Config { return rig.Config{Gated: true, Global: global} }
 	return []contest{
 		{name: "control", work: "bare Caddy on both sides", source: traffic.Person},
 		{name: "floor", work: "Googlebot's requests, with `vars` setting one value in the gate's place", source: traffic.Googlebot, ours: rig.Config{Instead: "vars a b"}},
-		{name: "proxy-reader", work: "`reverse_proxy` over TLS; " + reader, goal: 0.96, source: traffic.Person, ours: gated, serves: rig.Proxy, tls: true},
-		{name: "proxy-googlebot", work: googlebot, goal: 0.95, source: traffic.Googlebot, ours: gated, regulars: true, serves: rig.Proxy, tls: true},
-		{name: "files-reader", work: "`file_server`; " + reader, goal: 0.96, source: traffic.Person, ours: gated, serves: rig.Files},
-		{name: "files-googlebot", work: googlebot, goal: 0.95, source: traffic.Googlebot, ours: gated, regulars: true, serves: rig.Files},
-		{name: "respond-reader", work: "`respond ok`, as are the rest; " + reader, goal: 0.89, source: traffic.Person, ours: gated},
-		{name: "respond-googlebot", work: googlebot, goal: 0.87, source: traffic.Googlebot, ours: gated, regulars: true},
+		{name: "proxy-reader", work: "`reverse_proxy` over TLS; " + reader, goal: 0.96, source: traffic.Person, ours: gated, prepare: regulars, serves: rig.Proxy, tls: true},
+		{name: "proxy-googlebot", work: googlebot, goal: 0.95, source: traffic.Googlebot, ours: gated, prepare: regulars, serves: rig.Proxy, tls: true},
+		{name: "files-reader", work: "`file_server`; " + reader, goal: 0.96, source: traffic.Person, ours: gated, prepare: regulars, serves: rig.Files},
+		{name: "files-googlebot", work: googlebot, goal: 0.95, source: traffic.Googlebot, ours: gated, prepare: regulars, serves: rig.Files},
+		{name: "respond-reader", work: "`respond ok`, as are the rest; " + reader, goal: 0.89, source: traffic.Person, ours: gated, prepare: regulars},
+		{name: "respond-googlebot", work: googlebot, goal: 0.87, source: traffic.Googlebot, ours: gated, prepare: regulars},
 		{
 			name: "new-connection", work: "a full TLS handshake, and one reader's request",
-			source: traffic.Source(traffic.Person).Closing(), ours: gated, tls: true, turn: load.Connections, warmUp: 5000,
-		},
-		{
-			name: "handshake", work: "the same, but the gate sees only the ClientHello", goal: 0.99,
-			source: traffic.Source(traffic.Person).Closing(), ours: rig.Config{Gated: true, Matcher: "/elsewhere"}, tls: true, turn: load.Connections, warmUp: 5000,
+			source: traffic.Source(traffic.Person).Closing(), ours: gated, prepare: regulars, tls: true, turn: load.Connections, warmUp: 5000,
 		},
 		{
 			name: "disallowed", work: "403 to a GPTBot that is verified by address, and so never banned",
@@ -51,15 +48,22 @@ func contests(redisAddr string) []contest {
 		},
 		{
 			name: "banned", work: "403 to a GPTBot without proof, banned after ten strikes",
-			source: traffic.BannedGPTBot, ours: gated, regulars: true,
+			source: traffic.BannedGPTBot, ours: gated, prepare: regulars,
 		},
 		{
-			name: "newcomers", work: "a new address and User-Agent each time; half are bots, and half of those are refused", goal: 0.80,
-			source: traffic.Newcomers, ours: gated, warmUp: untilTablesAreFull,
+			name: "newcomers", work: "a new address and User-Agent each time; half are bots, and most of all are refused", goal: 0.80,
+			source: traffic.Newcomers, ours: gated, prepare: (*side).floodUntilDecided, warmUp: untilTablesAreFull,
 		},
+		{name: "swarm-open", work: "403 and the continue page to Chrome, from a new address each time", goal: 0.5, source: traffic.SwarmOnOpenPages, ours: gated, prepare: (*side).startSwarm},
+		{name: "swarm-disallowed", work: "the same, on disallowed pages", goal: 0.5, source: traffic.SwarmOnDisallowedPages, ours: gated, prepare: (*side).startSwarm},
+		{
+			name: "calm-proxy", work: "the bare directive beside `on overloaded off`; `reverse_proxy` over TLS, and readers", goal: 0.99,
+			source: traffic.Person, ours: gated, beside: unwatched, prepare: regulars, serves: rig.Proxy, tls: true,
+		},
+		{name: "calm-respond", work: "the same, with `respond ok`", goal: 0.99, source: traffic.Person, ours: gated, beside: unwatched, prepare: regulars},
 		{
 			name: "redis", work: "Redis store beside memory store; half people, a quarter paced bots", goal: 0.95,
-			source: traffic.Everyday, ours: with("store redis redis://" + redisAddr), beside: with("store memory"), regulars: true,
+			source: traffic.Everyday, ours: with("store redis redis://" + redisAddr), beside: with("store memory"), prepare: regulars,
 		},
 	}
 }
@@ -108,6 +112,7 @@ func (b *bench) requests() (failures error) {
 			fmt.Sprintf("%.3f", beside.microseconds.Sum()/ours.microseconds.Sum()), result)
 		details = append(details, []string{
 			c.name,
+			fmt.Sprintf("%.1f%% / %.1f%%", 100*ours.refused, 100*beside.refused),
 			fmt.Sprintf("%.0f / %.0f", 1e6/ours.microseconds.Median(), 1e6/beside.microseconds.Median()),
 			fmt.Sprintf("%.0f / %.0f", ours.bytes, beside.bytes),
 			fmt.Sprintf("%.0f / %.0f", ours.collections, beside.collections),
@@ -115,7 +120,7 @@ func (b *bench) requests() (failures error) {
 		})
 	}
 	fmt.Println("\nOur side / the other side.")
-	columns("case", "requests per CPU second", "bytes allocated per request", "collections per million requests", "RSS, MB")
+	columns("case", "refused", "requests per CPU second", "bytes allocated per request", "collections per million requests", "RSS, MB")
 	for _, cells := range details {
 		row(cells...)
 	}

@@ -59,3 +59,38 @@ func (s *side) meetCrawlers() error {
 	}
 	return nil
 }
+
+// meetReaders has each Person load a page and its style sheet, as a browser does.
+func (s *side) meetReaders(n int) error {
+	conn := load.Conn{Addr: s.Addr, TLS: s.TLS}
+	defer conn.Close()
+	for i := range n {
+		if err := errors.Join(conn.Do(traffic.Person(i)), conn.Do(traffic.PersonsStyle(i))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// meetRegulars introduces everybody whom a site has known for long.
+func (s *side) meetRegulars() error {
+	return errors.Join(s.meetCrawlers(), s.meetReaders(traffic.People))
+}
+
+// startSwarm sends the side's traffic until the gate has asked its sample, and refuses all.
+func (s *side) startSwarm() error {
+	for end := time.Now().Add(30 * time.Second); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
+		before := s.pool.Served()
+		if err := s.pool.Send(s.source.Undecided(), 100); err != nil || s.pool.Served() == before {
+			return err
+		}
+	}
+	return errors.New("the gate still serves the swarm after 30 seconds")
+}
+
+// floodUntilDecided gives the gate the time that it takes to ask its sample, so that what is measured next stays the same.
+func (s *side) floodUntilDecided() error {
+	err := s.send(10_000)
+	time.Sleep(12 * time.Second)
+	return err
+}

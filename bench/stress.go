@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/bench/internal/traffic"
 )
 
 // slack is how far a figure may pass "flat" or "in proportion" before that is more than noise.
@@ -15,8 +17,9 @@ func (b *bench) stress() (failures error) {
 		name string
 		run  func(*bench, *findings) error
 	}{
-		{"decisions", (*bench).manyDecisions},
 		{"addresses", (*bench).manyAddresses},
+		{"swarm-open", func(b *bench, f *findings) error { return b.swarm(f, traffic.SwarmOnOpenPages) }},
+		{"swarm-disallowed", func(b *bench, f *findings) error { return b.swarm(f, traffic.SwarmOnDisallowedPages) }},
 		{"hosts", (*bench).manyHosts},
 		{"invented-hosts", (*bench).inventedHosts},
 		{"one-network", (*bench).oneNetwork},

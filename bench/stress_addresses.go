@@ -1,22 +1,12 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"net/http"
-	"net/netip"
-	"os"
-	"runtime/debug"
-	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/bench/internal/rig"
 	"github.com/caddygatekeeper/caddy-gatekeeper/bench/internal/stats"
 	"github.com/caddygatekeeper/caddy-gatekeeper/bench/internal/traffic"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/replay"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
 const (
@@ -24,8 +14,8 @@ const (
 	floodSteps = 10
 )
 
-// withTrap serves HTML, which is what fills the table of conduct.
-var withTrap = rig.Config{Gated: true, Serves: rig.Proxy, Site: "trap " + traffic.Trap}
+// fillsAll serves HTML, even to a swarm, since an address that is refused leaves less behind.
+var fillsAll = rig.Config{Gated: true, Serves: rig.Proxy, Site: "on swarm flag\ntrap " + traffic.Trap}
 
 // watchMemory returns the process's RSS after each step.
 func watchMemory(process rig.PID, step func() error) (rss stats.Sample, err error) {
@@ -51,79 +41,30 @@ func (f *findings) withinMemoryGoal(measure string, extra rig.Megabytes) {
 	f.aim(measure, fmt.Sprintf("%.0f MB", extra), fmt.Sprintf("at most %.0f MB", memoryGoal), extra <= memoryGoal)
 }
 
-func (b *bench) manyDecisions(f *findings) error {
-	config, err := b.JSON(withTrap)
-	if err != nil {
-		return err
-	}
-	// What earlier sections left behind would hide growth.
-	debug.FreeOSMemory()
-	self := rig.PID(os.Getpid())
-	before, err := self.RSS()
-	if err != nil {
-		return err
-	}
-	runner, err := replay.New(replay.Options{Robots: []byte(traffic.Robots), Config: config, Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		return err
-	}
-	defer runner.Close()
-	judged, step := 0, b.scaled(10_000_000/floodSteps)
-	var v visit.Visit
-	rss, err := watchMemory(self, func() error {
-		for end := judged + step; judged < end; judged++ {
-			if err := decide(runner, &v, judged); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	f.levelsOff(judged, rss)
-	f.withinMemoryGoal("the most of those, above the start", rig.Megabytes(rss.Max())-before)
-	return nil
-}
-
-var navigation = http.Header{
-	"Sec-Fetch-Mode": {"navigate"}, "Sec-Fetch-Site": {"same-origin"}, "Sec-Fetch-Dest": {"document"},
-	"Accept-Language": {"en"}, "Accept-Encoding": {"br"},
-}
-
-func decide(runner *replay.Runner, v *visit.Visit, i int) error {
-	// At this pace ten million take under three minutes, so expiry frees nothing.
-	const interval = 15 * time.Microsecond
-	r := traffic.Flood(i)
-	v.Request = visit.Request{
-		Time: floodStart.Add(time.Duration(i) * interval), Method: http.MethodGet, Target: r.Target,
-		UserAgent: r.Agent, Peer: netip.MustParseAddr(r.Address), HTTPS: true,
-	}
-	if r.Browser {
-		v.Header = navigation
-	}
-	v.Response = visit.Response{Status: http.StatusOK, ContentType: "text/html"}
-	if _, err := runner.Judge(context.Background(), v, r.Host, ""); err != nil {
-		return err
-	}
-	if refused := v.Outcome == reason.Refused; refused && v.Reason.String() != r.Want.Reason || !refused && !r.Want.Served {
-		return fmt.Errorf("wrong verdict: %v %v for %+v", v.Outcome, v.Reason, r)
-	}
-	return nil
-}
-
 func (b *bench) manyAddresses(f *findings) error {
+	return b.flood(f, fillsAll, traffic.Flood, func(*side) error { return nil })
+}
+
+func (b *bench) swarm(f *findings, source traffic.Source) error {
+	return b.flood(f, rig.Config{Gated: true}, source, (*side).startSwarm)
+}
+
+// flood measures the memory that a million addresses add.
+func (b *bench) flood(f *findings, config rig.Config, source traffic.Source, prepare func(*side) error) error {
 	step := b.scaled(1_000_000 / floodSteps)
-	bare, err := b.startSide(withTrap.Bare(), traffic.Flood)
+	bare, err := b.startSide(config.Bare(), source)
 	if err != nil {
 		return err
 	}
 	defer bare.close()
-	gated, err := b.startSide(withTrap, traffic.Flood)
+	gated, err := b.startSide(config, source)
 	if err != nil {
 		return err
 	}
 	defer gated.close()
+	if err := prepare(gated); err != nil {
+		return err
+	}
 
 	// Bare Caddy remembers nobody, so it has settled after a fraction of the flood.
 	bareRSS, err := watchMemory(bare.PID, func() error { return bare.send(step / 4) })

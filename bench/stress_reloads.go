@@ -59,7 +59,7 @@ func (b *bench) reloadUnderLoad(config rig.Config, reloads int) (u upheaval, err
 	}
 	defer s.close()
 	if config.Gated {
-		err = s.meetCrawlers()
+		err = s.meetRegulars()
 		for i := 0; err == nil && i < traffic.Crawlers; i++ {
 			err = s.Ban(traffic.BannedByHand(i).Address)
 		}

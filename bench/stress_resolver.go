@@ -24,7 +24,7 @@ func (b *bench) silentResolver(f *findings) error {
 		return err
 	}
 	defer s.close()
-	if err := errors.Join(s.meetCrawlers(), s.send(b.scaled(usualWarmUp))); err != nil {
+	if err := errors.Join(s.meetRegulars(), s.send(b.scaled(usualWarmUp))); err != nil {
 		return err
 	}
 	s.pool.Close()

@@ -19,14 +19,16 @@ type score struct {
 	microseconds stats.Sample // of CPU per request, for each round
 	bytes        float64      // allocated per request
 	collections  float64      // per million requests
+	refused      float64      // share of the requests
 	rss          rig.Megabytes
 }
 
 type contestant struct {
 	*side
 	score
-	heapAtStart rig.Heap
-	cpuAtLap    time.Duration
+	heapAtStart   rig.Heap
+	servedAtStart int
+	cpuAtLap      time.Duration
 }
 
 func (b *bench) hold(c contest) (ours, beside score, err error) {
@@ -39,8 +41,8 @@ func (b *bench) hold(c contest) (ours, beside score, err error) {
 			return ours, beside, err
 		}
 		defer pair[i].close()
-		if config.Gated && c.regulars {
-			err = pair[i].meetCrawlers()
+		if config.Gated && c.prepare != nil {
+			err = c.prepare(pair[i].side)
 		}
 		if err != nil {
 			return ours, beside, err
@@ -76,6 +78,7 @@ func (b *bench) playRounds(x, y *contestant, turn int) error {
 }
 
 func (c *contestant) begin() (err error) {
+	c.servedAtStart = c.pool.Served()
 	if c.heapAtStart, err = c.Heap(); err == nil {
 		c.cpuAtLap, err = c.CPU()
 	}
@@ -95,6 +98,7 @@ func (c *contestant) finish(requests int) error {
 	if err != nil {
 		return err
 	}
+	c.refused = 1 - float64(c.pool.Served()-c.servedAtStart)/float64(requests)
 	c.bytes = (heap.TotalAlloc - c.heapAtStart.TotalAlloc) / float64(requests)
 	c.collections = (heap.NumGC - c.heapAtStart.NumGC) * 1e6 / float64(requests)
 	c.rss, err = c.RSS()

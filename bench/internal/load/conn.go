@@ -4,6 +4,7 @@ package load
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -23,6 +24,8 @@ var ErrWrongAnswer = errors.New("wrong answer")
 type Conn struct {
 	Addr string
 	TLS  *tls.Config // nil for plain HTTP
+	// Patience is how long an answer may take. Default: 30 seconds.
+	Patience time.Duration
 	// Served counts the answers with status 200.
 	Served int
 
@@ -69,7 +72,7 @@ func (c *Conn) send(r traffic.Request) error {
 		}
 		c.socket, c.in = socket, bufio.NewReader(socket)
 	}
-	if err := c.socket.SetDeadline(time.Now().Add(patience)); err != nil {
+	if err := c.socket.SetDeadline(time.Now().Add(cmp.Or(c.Patience, patience))); err != nil {
 		return err
 	}
 	c.pending, c.out = r, r.AppendHTTP(c.out[:0])

@@ -43,6 +43,14 @@ func (p *Pool) Send(source traffic.Source, n int) error {
 	return nil
 }
 
+// Served counts the answers with status 200 so far.
+func (p *Pool) Served() (n int) {
+	for i := range p.conns {
+		n += p.conns[i].Served
+	}
+	return n
+}
+
 // Close hangs up.
 func (p *Pool) Close() {
 	for i := range p.conns {

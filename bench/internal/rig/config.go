@@ -24,7 +24,7 @@ type Config struct {
 	Serves  Handler
 	TLS     bool
 	Gated   bool
-	Matcher string   // narrows the requests that meet the gate
+	Cgit    *Cgit    // serves the pages, in place of Serves
 	Instead string   // a directive to run where the gate would, if there is none
 	Global  string   // lines for the gate's global block
 	Site    string   // lines for each site's gate
@@ -57,7 +57,7 @@ func (r *Rig) caddyfile(c Config, adminSocket, port string) string {
 	app, gate := "", c.Instead
 	if c.Gated {
 		app = fmt.Sprintf("gatekeeper {\nresolvers %s\ncatalog_downloads off\n%s\n}", r.Resolver.server.PacketConn.LocalAddr(), c.Global)
-		if gate = "gatekeeper " + c.Matcher; c.Site != "" {
+		if gate = "gatekeeper"; c.Site != "" {
 			gate += " {\n" + c.Site + "\n}"
 		}
 	}
@@ -71,6 +71,9 @@ func (r *Rig) caddyfile(c Config, adminSocket, port string) string {
 		Files:   "root " + r.Site.root + "\nfile_server",
 		Proxy:   "reverse_proxy " + r.Site.upstream.Listener.Addr().String(),
 	}[c.Serves]
+	if c.Cgit != nil {
+		handlers = c.Cgit.handlers(r.Site.root)
+	}
 	if c.TLS {
 		scheme, handlers = "https", handlers+"\ntls "+r.Site.pem+" "+r.Site.pem
 	}

@@ -34,10 +34,12 @@ type Site struct {
 // page is 2 KB. A larger one would hide more of the gate's cost.
 var page = "<!doctype html><title>Bees</title>" + strings.Repeat("<p>Bees need water.", 106)
 
+const style = "p { color: teal }"
+
 func (s *Site) open(dir string) error {
 	s.root, s.pem = filepath.Join(dir, "site"), filepath.Join(dir, "site.pem")
 	s.upstream = httptest.NewServer(s)
-	files := map[string]string{"/robots.txt": traffic.Robots}
+	files := map[string]string{"/robots.txt": traffic.Robots, traffic.Style: style}
 	for i := range traffic.Pages {
 		files[traffic.Page(i)], files[traffic.PrivilegedGooglebot(i).Target] = page, page
 	}
@@ -52,7 +54,10 @@ func (s *Site) open(dir string) error {
 
 func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, contentType := page, "text/html; charset=utf-8"
-	if r.URL.Path == "/robots.txt" {
+	switch r.URL.Path {
+	case traffic.Style:
+		body, contentType = style, "text/css"
+	case "/robots.txt":
 		s.RobotsFetches.Add(1)
 		body, contentType = traffic.Robots, "text/plain"
 	}

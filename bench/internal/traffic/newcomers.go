@@ -2,8 +2,8 @@ package traffic
 
 import "net/netip"
 
-// Newcomers never repeat an address or a User-Agent. Half are people. Of the bots,
-// half are served and half refused, and none makes a claim that needs DNS.
+// Newcomers never repeat an address or a User-Agent. Half are browsers. Of the bots, half are
+// always refused, and none makes a claim that needs DNS. So many of the others soon make a swarm.
 var Newcomers = Mix(newPerson, namedBot, newPerson, namelessBot, newPerson, library, newPerson, DisallowedBot)
 
 // Flood never repeats an address, and leaves a trace in each table that the gate keeps.
@@ -14,20 +14,35 @@ var Flood = Mix(
 
 func newPerson(i int) Request {
 	r := Person(i)
-	r.Agent, r.Address = chrome(number(i/256)+"."+number(i%256)), newIPv4(i)
+	r.Agent, r.Address, r.Want = chrome(number(i/256)+"."+number(i%256)), newIPv4(i), limited
 	return r
 }
 
+// swarm is Chrome, with one request from each address, each for another page below path.
+func swarm(path string) Source {
+	return func(i int) Request {
+		r := Person(i)
+		r.Target, r.Address, r.Want = path+number(i), newIPv4(People+i), forbidden("swarm")
+		return r
+	}
+}
+
+// The swarms that are measured.
+var (
+	SwarmOnOpenPages       = swarm("/archive/")
+	SwarmOnDisallowedPages = swarm("/print/")
+)
+
 func namedBot(i int) Request {
 	name := "Acme" + number(i)
-	return bot(i, "Mozilla/5.0 (compatible; "+name+"Bot/1.0; +https://"+name+".example/bot)", newIPv4(i), served)
+	return bot(i, "Mozilla/5.0 (compatible; "+name+"Bot/1.0; +https://"+name+".example/bot)", newIPv4(i), limited)
 }
 
 func namelessBot(i int) Request {
 	return bot(i, "crawler"+number(i)+" bot", newIPv4(i), forbidden("unidentified"))
 }
 
-func library(i int) Request { return bot(i, "python-requests/2."+number(i), newIPv4(i), served) }
+func library(i int) Request { return bot(i, "python-requests/2."+number(i), newIPv4(i), limited) }
 
 // DisallowedBot is a GPTBot without proof, at a new address.
 func DisallowedBot(i int) Request {
@@ -36,7 +51,7 @@ func DisallowedBot(i int) Request {
 
 func robotsReader(i int) Request {
 	r := namedBot(i)
-	r.Target = "/robots.txt"
+	r.Target, r.Want = "/robots.txt", served
 	return r
 }
 
@@ -47,7 +62,7 @@ func trappedBot(i int) Request {
 }
 
 func helper(i int) Request {
-	r := bot(i, "Slackbot-LinkExpanding 1.0 (+https://api.slack.com/robots)", newIPv4(i), served)
+	r := bot(i, "Slackbot-LinkExpanding 1.0 (+https://api.slack.com/robots)", newIPv4(i), limited)
 	r.Target = "/private/" + number(i)
 	return r
 }

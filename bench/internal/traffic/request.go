@@ -12,7 +12,7 @@ import (
 // Request is a GET, as a proxy passes it on, and the answer that is right for it.
 type Request struct {
 	Host, Target, Agent, Address string
-	Browser, Close               bool
+	Browser, Part, Close         bool // a browser asks for a page, or else for a part of one
 	Want                         Want
 }
 
@@ -24,9 +24,14 @@ type Want struct {
 	Served bool   // 200 is right
 	Status int    // this refusal is right
 	Reason string // of that refusal
+	// Limited makes it right, too, to refuse it as one of too many.
+	Limited bool
 }
 
-var served = Want{Served: true}
+var (
+	served  = Want{Served: true}
+	limited = Want{Served: true, Limited: true}
+)
 
 func forbidden(reason string) Want { return Want{Status: http.StatusForbidden, Reason: reason} }
 
@@ -35,14 +40,19 @@ func (w Want) Accepts(status int, reason string) bool {
 	if status == http.StatusOK {
 		return w.Served
 	}
-	return status == w.Status && reason == w.Reason
+	return status == w.Status && reason == w.Reason || w.Limited && (reason == "swarm" || reason == "heavy")
 }
 
 // Ungated is the same traffic for a server that refuses nobody.
-func (s Source) Ungated() Source {
+func (s Source) Ungated() Source { return s.wanting(served) }
+
+// Undecided is the same traffic while the gate may not yet have taken it for a swarm.
+func (s Source) Undecided() Source { return s.wanting(limited) }
+
+func (s Source) wanting(want Want) Source {
 	return func(i int) Request {
 		r := s(i)
-		r.Want = served
+		r.Want = want
 		return r
 	}
 }
@@ -76,12 +86,21 @@ const browserHeaders = "Sec-Ch-Ua: \"Chromium\";v=\"140\", \"Not=A?Brand\";v=\"2
 	"Accept-Language: en-GB,en;q=0.9\r\n" +
 	"Cookie: theme=dark; basket=5f2c9a7e41d8\r\n"
 
+const partHeaders = "Accept: text/css,*/*;q=0.1\r\n" +
+	"Sec-Ch-Ua: \"Chromium\";v=\"140\", \"Not=A?Brand\";v=\"24\", \"Google Chrome\";v=\"140\"\r\n" +
+	"Sec-Ch-Ua-Mobile: ?0\r\nSec-Ch-Ua-Platform: \"Windows\"\r\n" +
+	"Sec-Fetch-Site: same-origin\r\nSec-Fetch-Mode: no-cors\r\nSec-Fetch-Dest: style\r\n" +
+	"Referer: https://" + Host + "/\r\n" +
+	"Accept-Encoding: gzip, deflate, br, zstd\r\nAccept-Language: en-GB,en;q=0.9\r\n"
+
 const botHeaders = "Accept: */*\r\nAccept-Encoding: gzip, br\r\n"
 
 // AppendHTTP appends the request in HTTP/1.1.
 func (r Request) AppendHTTP(b []byte) []byte {
 	rest := botHeaders
-	if r.Browser {
+	if r.Part {
+		rest = partHeaders
+	} else if r.Browser {
 		rest = browserHeaders
 	}
 	if r.Close {

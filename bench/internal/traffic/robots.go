@@ -10,6 +10,8 @@ import (
 const (
 	// Host is the site's name.
 	Host = "www.example.test"
+	// Style is the style sheet of its pages.
+	Style = "/site.css"
 	// Trap is a path that Robots disallows and nothing links to.
 	Trap = "/honeypot/"
 )

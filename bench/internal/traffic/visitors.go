@@ -43,10 +43,19 @@ func bot(i int, agent, address string, want Want) Request {
 	return Request{Host: Host, Target: Page(i), Agent: agent, Address: address, Want: want}
 }
 
-// Person is Chrome, from enough addresses that none passes the heavy limit in a default run.
+// People is so many addresses that none passes the heavy limit in a default run.
+const People = 8191
+
+// Person is Chrome. So many would be a swarm, unless each has loaded PersonsStyle once.
 func Person(i int) Request {
-	const people = 8191
-	return Request{Host: Host, Target: Page(i), Agent: chrome("0.0"), Address: newIPv4(i % people), Browser: true, Want: served}
+	return Request{Host: Host, Target: Page(i), Agent: chrome("0.0"), Address: newIPv4(i % People), Browser: true, Want: served}
+}
+
+// PersonsStyle is the request that follows Person's page, and makes a reader of the address.
+func PersonsStyle(i int) Request {
+	r := Person(i)
+	r.Target, r.Part = Style, true
+	return r
 }
 
 // GoogleAddress is one of the addresses that the resolver must confirm as Google's.
@@ -88,7 +97,7 @@ func BannedByHand(i int) Request {
 func PacedBot(i int) Request {
 	const addresses = 1021
 	return bot(i, "PacedBot/2.0 (+https://paced.example/bot)", newIPv6(i%addresses),
-		Want{Served: true, Status: http.StatusTooManyRequests, Reason: "too_fast"})
+		Want{Served: true, Status: http.StatusTooManyRequests, Reason: "too_fast", Limited: true})
 }
 
 // Everyday is half people, a quarter paced bots, and an eighth each Googlebot and banned bots.
