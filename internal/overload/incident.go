@@ -1,9 +1,6 @@
 package overload
 
-import (
-	"math"
-	"time"
-)
+import "time"
 
 // stage is how far an incident has come. From draining on, it is an overload.
 type stage uint8
@@ -17,8 +14,6 @@ const (
 )
 
 const (
-	// headroom is how much slower than usual the site is kept, so that no worker idles.
-	headroom = 1.5
 	// quiet is how long nobody must have waited for an overload to end. It bridges a crawler's pauses.
 	quiet = 30 * time.Second
 	// giveUp ends an overload in which the site stays slow, with nobody to hold back.
@@ -44,26 +39,6 @@ type incident struct {
 	rate      float64 // requests a second that the site can take, beside the unqueued
 	probeRate float64 // at the last probe
 	nextProbe moment
-}
-
-func (in *incident) note(t Ticket, took, slow time.Duration, inFlight int) {
-	if t.class != Unqueued {
-		in.answers++
-	}
-	if took > slow {
-		in.slow |= t.address
-		// Among quick pages, the one that raised the suspicion may have been a stray, ahead of the others.
-		if in.slowPages++; in.slowPages == 3 && in.quick != 0 && inFlight > in.inFlight {
-			in.inFlight, in.crowd = inFlight, in.crowd+float64(inFlight-in.inFlight)
-		}
-	} else if took < slow/2 {
-		in.quick |= t.address
-	}
-}
-
-// widespread reports whether the site is slow for all, and not only for a few who ask for slow pages.
-func (in *incident) widespread(now moment) bool {
-	return in.slow.len() > many || now-in.staged >= 2*time.Second && in.slow.len() > 4*(in.quick&^in.slow).len()
 }
 
 // advance moves the clock, and makes every decision that is due.
@@ -126,7 +101,9 @@ func (l *Limiter) begin(in *incident) {
 
 func (l *Limiter) end(in *incident) {
 	l.incident, l.block, l.costly = nil, times{}, 0
-	l.since.Store(nil)
+	if l.since.Swap(nil) != nil {
+		l.silence = silence{} // or requests that still hang would begin the next one
+	}
 	l.dispatch(in)
 }
 
@@ -143,12 +120,6 @@ func (l *Limiter) moveTo(next stage, limit float64) {
 	in.limit, in.full, in.entered, in.answers = max(1, limit), false, 0, 0
 }
 
-// delay is enough to halve the number in flight, if the clients wait for each answer before they ask again.
-func (in *incident) delay() time.Duration {
-	page := in.before.mean()
-	return min(max(page/2, page-time.Second), maxWait[First])
-}
-
 func (l *Limiter) steer(in *incident) {
 	switch idle := l.now - in.heldAt; {
 	case idle > giveUp:
@@ -163,107 +134,5 @@ func (l *Limiter) steer(in *incident) {
 		l.findCause(in, in.cohort.times)
 	default:
 		l.adjust(in, in.cohort)
-	}
-}
-
-// rough is the mean past which this stage needs no precise one.
-func (l *Limiter) rough(in *incident) time.Duration {
-	switch in.stage {
-	case draining:
-		return 0
-	case probing:
-		return 2 * l.usual
-	}
-	return math.MaxInt64
-}
-
-// surged reports whether the slowness came with clearly more traffic.
-func (l *Limiter) surged(in *incident) bool {
-	// Less what chance may have added.
-	return l.surge(1.5, in.entered-int(2*math.Sqrt(float64(in.entered))), l.now-in.staged)
-}
-
-// backlogGrows reports whether requests go on piling up. On a site
-// that has room they stop doing so soon after the first slow answers.
-func (l *Limiter) backlogGrows(in *incident) bool {
-	growth := 2.0
-	// Delaying, and its end, make the number in flight swing.
-	if in.before.n == 0 && l.surged(in) {
-		growth = 0.25
-	}
-	return (in.slowPages >= 3 || in.quick == 0) && float64(l.inFlight-in.inFlight) > growth*in.crowd+4*math.Sqrt(in.crowd)
-}
-
-// findCause decides about a site that is slow with a steady number in flight. Either
-// it has room, or its clients wait for each answer before they ask again.
-func (l *Limiter) findCause(in *incident, pages times) {
-	switch {
-	case in.stage == delaying:
-		// With nobody to delay, all that there is to go by is whether the slowness came with more traffic.
-		if l.surged(in) && (pages.fasterThan(in.before) || !in.full && l.calmSeconds > 10) {
-			l.begin(in)
-			return
-		}
-		// It may have recovered by itself, or a growing backlog may hide the gain. What follows the delay will tell.
-		if in.delayed = pages; in.before.fasterThan(pages) {
-			in.delayed = times{} // it has not settled yet
-		}
-		l.moveTo(watching, 0)
-	case in.delayed.n == 0 && pages.mean() <= l.slow(), !in.widespread(l.now):
-		l.end(in)
-	case in.delayed.n == 0:
-		in.before = pages
-		l.moveTo(delaying, float64(l.inFlight)/2)
-	case in.delayed.fasterThan(pages):
-		l.begin(in)
-	default:
-		l.usual = pages.mean()
-		l.end(in)
-	}
-}
-
-// adjust sets the limit, by how long pages took under the last one.
-func (l *Limiter) adjust(in *incident, pages *cohort) {
-	// Too low a usual time would leave the site idle, so chance is given the other way.
-	took := max(pages.mean(), time.Microsecond)
-	if in.stage == probing {
-		took += time.Duration(float64(took) * pages.margin())
-	} else if pages.pending > 0 && took < l.usual/2 {
-		took = l.lease() // only the cached pages have come back
-	}
-	ratio := float64(took) / float64(max(l.usual, 1))
-	rate := math.Ceil(in.limit) / took.Seconds()
-	answered := float64(in.answers) / (l.now - in.staged).Seconds()
-	// By Little's law, this many in flight just keep the site busy.
-	busy := func() float64 { return in.rate * l.usual.Seconds() }
-	probe := func(most float64) { l.moveTo(probing, math.Floor(min(busy()/2, most))) }
-	switch {
-	case in.stage == draining:
-		in.rate = answered
-		probe(math.Inf(1))
-	case in.stage == probing:
-		saturated := in.limit > 1 && (rate > 0.7*in.rate || ratio < 0.75)
-		// What holding back has not cured is not the load's doing. And a cached page
-		// may have ended the draining early, so that the backlog was answered only now.
-		l.usual, l.costly, in.rate = took, pages.costly(), max(in.rate, rate, answered)
-		switch {
-		case saturated:
-			probe(in.limit / 2)
-		case ratio > 2:
-			probe(2 * in.limit)
-		default:
-			in.probeRate, in.nextProbe = in.rate, l.now+max(quiet, 10*(l.now-in.staged))
-			l.moveTo(holding, headroom*busy())
-		}
-	case !in.full:
-		l.moveTo(holding, in.limit)
-	case ratio < 1.2: // it has room to spare
-		l.moveTo(holding, max(in.limit+0.5, 2*in.limit-1))
-	default:
-		if in.rate = rate; l.now > in.nextProbe || rate < in.probeRate/2 {
-			probe(in.limit)
-		} else {
-			l.moveTo(holding, in.limit*math.Sqrt(headroom/ratio))
-		}
 	}
 }

@@ -225,7 +225,6 @@ func TestSiteThatHangsIsLetGoWhenItIsBack(t *testing.T) {
 	page := turning(about(100*ms), 30*second, turning(fixed(time.Hour), 90*second, about(100*ms)))
 	people := &flow{class: Browser, cost: page, rate: 30, timeout: 30 * second, aside: true}
 	s := play(t, newPool, 1, 240*second, people)
-	t.Log(s.began, s.ended)
 	if n := people.refused(110 * second); len(s.began) != 1 || len(s.ended) != 1 || n > 0 {
 		t.Errorf("began %v, ended %v; %d refused late", s.began, s.ended, n)
 	}
@@ -245,6 +244,12 @@ func TestOverloadEnds(t *testing.T) {
 			}
 		})
 	}
+	t.Run("when the last requests still hang", func(t *testing.T) {
+		s := play(t, newPool, 4, 900*second, &flow{class: Browser, cost: fixed(time.Hour), rate: 10, until: 5 * second})
+		if len(s.began) != 1 || len(s.ended) != 1 {
+			t.Errorf("began %v, ended %v", s.began, s.ended)
+		}
+	})
 	t.Run("when the site stays slow with nobody to hold back", func(t *testing.T) {
 		page := turning(about(50*ms), 30*second, about(2*second))
 		s := play(t, newPool, 1000, 900*second, &flow{cost: page, rate: 2}, &flow{cost: page, rate: 10, from: 30 * second})
