@@ -12,8 +12,8 @@ const (
 	maxCached = 384
 )
 
-// cache holds the identities of User-Agents that keep coming, such as a crawler's.
-// It has no lock: each slot is replaced as a whole.
+// cache holds the identities of User-Agents that keep coming, such as a crawler's or an in-app browser's.
+// A hit costs a tenth of a parse. It has no lock: each slot is replaced as a whole.
 type cache struct {
 	seed  maphash.Seed
 	slots [cacheSlots]cacheSlot

@@ -54,15 +54,6 @@ var purposeNames = []string{
 	"ai-search", "ai-user", "seo", "ads", "archive", "scanner", "library", "other",
 }
 
-// Purposes returns every purpose but NoPurpose, those of helpers first.
-func Purposes() []Purpose {
-	all := make([]Purpose, 0, Other)
-	for p := Feed; p <= Other; p++ {
-		all = append(all, p)
-	}
-	return all
-}
-
 // Helps reports whether a bot with this purpose is a helper by default.
 func (p Purpose) Helps() bool { return Feed <= p && p <= Tool }
 

@@ -6,7 +6,7 @@ import (
 )
 
 func TestTextRoundTrip(t *testing.T) {
-	for _, want := range append(Purposes(), NoPurpose) {
+	for _, want := range append(allPurposes(), NoPurpose) {
 		text, _ := want.MarshalText()
 		if got := Other; got.UnmarshalText(text) != nil || got != want {
 			t.Errorf("purpose %q came back as %q", want, got)
@@ -29,7 +29,7 @@ func TestBadPurposeListsAcceptedValues(t *testing.T) {
 
 func TestHelperPurposes(t *testing.T) {
 	var helpers []string
-	for _, p := range Purposes() {
+	for _, p := range allPurposes() {
 		if p.Helps() {
 			helpers = append(helpers, p.String())
 		}
@@ -37,4 +37,13 @@ func TestHelperPurposes(t *testing.T) {
 	if got, want := strings.Join(helpers, " "), "feed preview monitor webhook tool"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
+}
+
+// allPurposes returns every purpose but NoPurpose, those of helpers first.
+func allPurposes() []Purpose {
+	all := make([]Purpose, 0, Other)
+	for p := Feed; p <= Other; p++ {
+		all = append(all, p)
+	}
+	return all
 }

@@ -23,7 +23,7 @@ func TestOptOutTokens(t *testing.T) {
 
 func TestOptingOutOfEverythingSparesSearchEnginesAndPeople(t *testing.T) {
 	c := newCatalog(t)
-	tokens := c.OptOutTokens(Purposes())
+	tokens := c.OptOutTokens(allPurposes())
 	for _, e := range c.Entries() {
 		for _, name := range slices.Concat(e.RobotsNames, e.FallbackNames) {
 			if e.Purpose == Search && slices.Contains(tokens, name) {

@@ -182,7 +182,7 @@ func FuzzLoadSource(f *testing.F) {
 				t.Errorf("%+v", e)
 			}
 		}
-		site := NewNames(c.OptOutTokens(Purposes()))
+		site := NewNames(c.OptOutTokens(allPurposes()))
 		if c.Classify(inApp, site).Kind != Person || c.Classify(editor, site).Kind != Person || c.Classify(googlebot, site).Name != "Googlebot" {
 			t.Error("a person or Googlebot has become something else")
 		}
