@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/dustin/go-humanize"
 )
 
 const (
@@ -121,7 +123,7 @@ func (d *downloader) fetch(ctx context.Context, r request) (response, error) {
 		return response{}, fmt.Errorf("the answer was cut off: %w", err)
 	}
 	if int64(len(body)) > r.maxSize {
-		return response{}, fmt.Errorf("the answer is larger than %d KiB", r.maxSize>>10)
+		return response{}, fmt.Errorf("the answer is larger than %s", humanize.IBytes(uint64(r.maxSize)))
 	}
 	return response{body: body, validators: validators{resp.Header.Get("ETag"), resp.Header.Get("Last-Modified")}}, nil
 }

@@ -134,6 +134,27 @@ func TestWhoIsTakenForTheClient(t *testing.T) {
 	}
 }
 
+func TestTheFirstForwardedAddressInCaddysLogIsNotBelieved(t *testing.T) {
+	var log strings.Builder
+	for n := range 12 {
+		fmt.Fprintf(&log, `{"ts":%d,"request":{"remote_ip":"192.0.2.50","client_ip":"198.51.100.1","method":"GET","host":"a.test","uri":"/private/a",`+
+			`"headers":{"User-Agent":["HeronBot/1"],"X-Forwarded-For":["198.51.100.1, 203.0.113.7"]}},"size":1,"status":200}`+"\n", start.Unix()+int64(n))
+	}
+	if r := (input{robots: private, log: log.String()}).report(t); banned(r) != "203.0.113.7" {
+		t.Errorf("got %q", banned(r))
+	}
+}
+
+func TestAPublicProxyOfManyVisitorsIsNotBanned(t *testing.T) {
+	var log strings.Builder
+	for n := range 3 {
+		fmt.Fprintf(&log, `192.0.2.50 - - [02/Mar/2026:11:59:00 +0000] "GET / HTTP/1.1" 200 1 "-" "Reader%d/1" "198.51.100.%[1]d"`+"\n", n)
+	}
+	if r := (input{robots: private, log: log.String() + crawl("192.0.2.50", "203.0.113.7", start)}).report(t); banned(r) != "" || !r.Blind.Addresses {
+		t.Errorf("banned %q; %+v", banned(r), r.Blind)
+	}
+}
+
 func TestBansThatEndBeforeTheLogAreListed(t *testing.T) {
 	const month = 30 * 24 * time.Hour
 	log := crawl("203.0.113.1", "-", start) + crawl("203.0.113.2", "-", start.Add(month)) + crawl("10.0.0.5", "-", start.Add(2*month))
