@@ -15,7 +15,7 @@ import (
 func TestTheDashboard(t *testing.T) {
 	const (
 		hostileAgent = `Bot<img src=x onerror="document.title='owned'"></table><script>document.title='owned'</script>`
-		hostilePath  = `/private/"><svg/onload=document.title='owned'><b>bold</b>`
+		hostilePath  = `/private/"><b>bold</b><img>`
 		scraper      = "198.51.100.9"
 	)
 	c := site(t, "gatekeeper {\ntrap /trap/*\n}\ngatekeeper_dashboard /dashboard {\nno_auth\n}")

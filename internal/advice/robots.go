@@ -18,7 +18,7 @@ const (
 	// enoughArrivals from search engines show which shapes they send readers to.
 	enoughArrivals = 20
 	// A rule must have stopped fewestStopped requests, and saved one in smallestSaving of the site's work.
-	fewestStopped  = 10
+	fewestStopped  = 3
 	smallestSaving = 500
 
 	maxRules = 30

@@ -26,6 +26,7 @@ var cases = map[string]Shape{
 	"/ada/tools/blame/main/a.c":            {"/*/*/blame/", true},
 	"/ada/tools/src/commit/0123abc/a.c":    {"/*/*/*/commit/", true},
 	"/tools/tree/a.c?id=0123abc":           {"/*/tree/*?", true},
+	"/_export/raw/bees":                    {"/_export/", true},
 	"/tools/log":                           {"/*/log$", true},
 	"/search?q=my+illness":                 {"/search?", true},
 	"/?s=my+illness":                       {"/?s=", true},
@@ -46,7 +47,7 @@ func TestOf(t *testing.T) {
 }
 
 func allowed(lines, target string) bool {
-	return rules.Parse([]byte("User-agent: *\n" + lines)).Allowed("bot", target)
+	return rules.Parse([]byte("User-agent: *\n"+lines)).Allowed("bot", target)
 }
 
 func TestAnOpeningWinsForItsURLsAlone(t *testing.T) {
