@@ -78,6 +78,7 @@ func gateOptions(site httpcaddyfile.Helper, h *plugin.GateOptions) []option {
 		matcherOption(site, "allow", &h.AllowRaw),
 		matcherOption(site, "deny", &h.DenyRaw),
 		matcherOption(site, "challenge", &h.ChallengeRaw),
+		matcherOption(site, "no_exemptions", &h.NoExemptionsRaw),
 		{usage: "on REASON block|flag|off", repeats: true, read: func(line *lexer.Dispenser) error { return readOn(line, &h.Options) }},
 		{usage: "exempt PURPOSE...|none", read: func(line *lexer.Dispenser) error { return readExempt(line, &h.Options) }},
 		word("contact ADDRESS_OR_URL", &h.Contact, policy.CheckContact),
@@ -89,7 +90,7 @@ func gateOptions(site httpcaddyfile.Helper, h *plugin.GateOptions) []option {
 		{usage: "opt_out PURPOSE...", repeats: true, read: func(line *lexer.Dispenser) error { return readOptOut(line, &h.Options) }},
 		{usage: "scraping { pages, run, disallowed_run }", read: func(line *lexer.Dispenser) error { return readScraping(line, &h.Scraping) }},
 		parsed("heavy COUNT/DURATION", &h.Heavy),
-		parsed("swarm COUNT/DURATION|always", &h.Swarm),
+		parsed("swarm COUNT/DURATION|always|off", &h.Swarm),
 	}
 }
 

@@ -56,7 +56,7 @@ func TestForgedBorrowedAndVoidPassesAreRefused(t *testing.T) {
 	if answer := c.Do(c.Button(trap, c.Expect("banned", trap))); answer.Header.Get("Location") != "/" {
 		t.Errorf("the button at a trap leads to %q", answer.Header.Get("Location"))
 	}
-	c.Expect("served", request.With("Cookie", c.Continue(request)))
+	c.Expect("served", request.With("Cookie", c.Continue(request.With("Cookie", cookie))))
 }
 
 func TestTheButtonNeedsATicketOfThisSite(t *testing.T) {
@@ -73,22 +73,15 @@ func TestTheButtonNeedsATicketOfThisSite(t *testing.T) {
 	}
 }
 
-func TestOnlyTheBrowserThatLostItsCookieIsToldSo(t *testing.T) {
+func TestABrowserThatKeepsNoCookieIsLetInAllTheSame(t *testing.T) {
 	t.Parallel()
 	c := start(t, caddyfile("", "swarm always"))
 	request := gt.Person(stranger, "/private/a")
-	told := func(r gt.Request) bool { return strings.Contains(c.Expect("swarm", r).Body, "allow cookies") }
-	cookie := c.Continue(request)
-	if !told(request.With("Referer", "https://site.test/private/a")) {
-		t.Error("the browser is not told")
-	}
-	if told(request.With("Referer", "https://site.test/")) || told(request.With("Sec-Fetch-Site", "none")) || told(gt.Person(stranger, "/private/b")) {
-		t.Error("a neighbour is told before the browser has come back")
-	}
-	c.Expect("served", request.With("Cookie", cookie))
-	if told(request) {
-		t.Error("a neighbour is told after the browser has come back")
-	}
+	c.Continue(request)
+	c.Expect("swarm", request.With("Sec-Fetch-Site", "none"))
+	c.Expect("served", request)
+	c.Expect("served", gt.Person(stranger, "/private/b").With("Sec-Fetch-Site", "none"))
+	c.Expect("swarm", gt.Person("203.0.113.8", "/private/a"))
 }
 
 func TestABanThatBindsNothingIsNotMentioned(t *testing.T) {
@@ -168,7 +161,7 @@ func TestOnlyLooksMakeThePageSubmitItself(t *testing.T) {
 
 func TestAScriptsCallIsRefusedInText(t *testing.T) {
 	t.Parallel()
-	c := start(t, caddyfile("", "swarm always"))
+	c := start(t, caddyfile("", "swarm always\nno_exemptions path /private/*"))
 	call := gt.Person(stranger, "/private/data").With("Sec-Fetch-Mode", "cors").With("Sec-Fetch-Dest", "empty").With("Accept", "*/*")
 	answer := c.Expect("swarm", call)
 	gt.Contains(t, answer.Header.Get("Content-Type")+answer.Body, "text/plain", "If you are a person")

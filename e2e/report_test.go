@@ -20,9 +20,10 @@ import (
 type counts struct {
 	Requests, Skipped, Served, Flagged, Refused int
 	Reasons                                     map[string]int
+	Episodes                                    []struct{ Kind string }
 }
 
-// everyReason sends traffic that meets each reason but no_rdns.
+// everyReason sends traffic that meets each reason but no_rdns and overloaded.
 func everyReason(c *gt.Caddy) {
 	c.DNS.Fail("66.249.66.2")
 	c.Do(gt.Person("198.51.100.200", "/denied"))
@@ -56,7 +57,7 @@ func TestReplayingALiveRunsLogGivesItsVerdicts(t *testing.T) {
 	everyReason(c)
 	live := decode[counts](t, c.Gatekeeper("report", "--format", "json"))
 	c.Stop()
-	if len(live.Reasons) != reason.Count-2 {
+	if len(live.Reasons) != reason.Count-3 {
 		t.Errorf("the run met only %v", live.Reasons)
 	}
 	stored := read(t, c.StoreFile())
@@ -133,7 +134,7 @@ func TestReplayOfAPublicLog(t *testing.T) {
 	}
 	c := gt.New(t, gt.Setup{})
 	got := decode[counts](t, c.Gatekeeper("replay", "--robots", write(t, c.Path("robots.txt"), ""), "--format", "json", data+"/access-2015.log"))
-	if got.Requests != 9999 || got.Skipped != 1 || got.Refused != got.Reasons["unidentified"] {
+	if got.Requests != 9999 || got.Skipped != 1 || got.Refused > got.Reasons["unidentified"] || got.Reasons["swarm"]+len(got.Episodes) > 0 {
 		t.Errorf("%+v", got)
 	}
 }

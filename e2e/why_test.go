@@ -67,7 +67,7 @@ func adviceCases() map[string]adviceCase {
 		"scraping":       {"scraping {\nrun 3\n}", curl, takes(4), "scraping", "3 pages", refused},
 		"challenged":     {"challenge path /", reader, nil, "challenged", "`challenge` line", refused},
 		"swarm":          {"swarm always", gt.Person("", "/private/a"), nil, "swarm", "press", refused},
-		"heavy":          {"heavy 3/10m\non heavy block", polite, takes(4), "heavy", "`heavy 3/10m`", refused},
+		"heavy":          {"heavy 3/10m\non heavy block", polite, takes(4), "heavy", "3 pages within 10m (`heavy`)", refused},
 
 		"banned":            {"trap /trap/*", polite, fallsIntoTrap, "banned", "It earned this", args(allowCommand, allowLine, banCommand)},
 		"banned by hand":    {"", polite, isBannedByHand, "banned", "banned by hand", args(allowCommand, allowLine)},
@@ -82,7 +82,7 @@ func adviceCases() map[string]adviceCase {
 		"disguised and strict": {"strict", otherHints, nil, "disguised", "Sec-CH-UA", refused},
 
 		"flagged as disguised": {"", otherHints, nil, "served", "Sec-CH-UA", args("on disguised block", banCommand)},
-		"flagged as heavy":     {"heavy 3/10m\non heavy flag", reader, takes(4), "served", "`heavy 3/10m`", args("on heavy block", banCommand)},
+		"flagged as heavy":     {"heavy 3/10m\non heavy flag", reader, takes(4), "served", "3 pages within 10m (`heavy`)", args("on heavy block", banCommand)},
 		"flagged as unread":    {"", polite, takes(10), "served", "has not fetched", args("deny gatekeeper_bot name HeronBot", banCommand)},
 		"where bans are off":   {"on banned off", curl, nil, "served", "flagged it as anonymous", args("on anonymous block", "deny client_ip ADDR")},
 	}

@@ -1,3 +1,4 @@
+// Package gatekeeper makes a site's robots.txt binding, for a Go program without Caddy. See [Middleware].
 package gatekeeper
 
 import (
@@ -5,23 +6,28 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/felixge/httpsnoop"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/decide"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/directory"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/finding"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/gate"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/optout"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/pass"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/proxychain"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/server"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
@@ -56,7 +62,7 @@ type Config struct {
 	// NoCatalogDownloads keeps the built-in crawlers' address lists and keys from being fetched.
 	NoCatalogDownloads bool
 
-	// Logger is told of refusals, bans and faults in the set-up. Default: slog.Default().
+	// Logger is told of refusals, bans, swarms, overloads and faults in the set-up. Default: slog.Default().
 	Logger *slog.Logger
 }
 
@@ -85,14 +91,33 @@ func Middleware(ctx context.Context, next http.Handler, config Config) (http.Han
 		Wildcard: func(string) string { return site.AnyHost },
 		Ledger:   memory, Board: finding.NewBoard(config.Logger), Now: time.Now, Logger: config.Logger,
 	})
-	context.AfterFunc(ctx, func() {
-		sites.Close()
-		verifier.Close()
+	g := gate.New(gate.Parts{
+		Policy: p, Directory: directory.New(catalog, verifier), Ledger: memory, Sites: sites, Monitor: gate.NewMonitor(),
+		PassKey: func() *pass.Key { return key }, VerifyTimeout: verifyTimeout, Episodes: config.logEpisode,
 	})
-	return &middleware{Config: config, next: next, gate: Assemble(server.Parts{
-		Policy: p, Directory: directory.New(catalog, verifier), Ledger: memory, Sites: sites,
-		PassKey: func() *pass.Key { return key }, VerifyTimeout: verifyTimeout,
-	})}, nil
+	go func() {
+		defer verifier.Close()
+		defer sites.Close()
+		for ticks := time.Tick(time.Second); ; {
+			select {
+			case now := <-ticks:
+				g.Monitor.Tick(now, g.Episodes)
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return &middleware{Config: config, next: next, gate: g}, nil
+}
+
+func (c *Config) logEpisode(stage episode.Stage, e episode.Episode) {
+	switch stage {
+	case episode.Began:
+		c.Logger.Warn(string(e.Kind)+" began", "site", e.Site, "lane", e.Lane, "observed", e.Observed)
+	case episode.Ended:
+		c.Logger.Info(string(e.Kind)+" ended", "site", e.Site, "lane", e.Lane, "addresses", e.Addresses, "stopped", e.Stopped, "asked", e.Asked, "passed", e.Passed)
+	default:
+	}
 }
 
 func (c *Config) policy() (*policy.Policy, error) {
@@ -123,8 +148,9 @@ func (c *Config) policy() (*policy.Policy, error) {
 
 type middleware struct {
 	Config
-	next http.Handler
-	gate *Gate
+	next    http.Handler
+	gate    *gate.Gate
+	proxies proxychain.Watch
 }
 
 func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -139,32 +165,23 @@ func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}}
 	m.findClient(r, v)
 	v.SetConnection(r.TLS)
+	m.proxies.Mark(v, m.gate.Directory, m.gate.Ledger)
 	_ = m.gate.Handle(&httpExchange{m, w, r}, v) // its only errors are the exchange's, and this one has none
 }
 
-// findClient reads X-Forwarded-For from the right, since a client can write whatever stands left of its own address.
 func (m *middleware) findClient(r *http.Request, v *visit.Visit) {
 	trusted := func(addr netip.Addr) bool {
 		return slices.ContainsFunc(m.TrustedProxies, func(proxy netip.Prefix) bool { return proxy.Contains(addr) })
 	}
-	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // a Unix socket has none
-	v.Peer = peer.Addr().Unmap().WithZone("")
-	if v.Proxied = trusted(v.Peer); !v.Proxied {
-		return
+	v.Peer = clientip.ParseAddr(r.RemoteAddr)
+	if v.Proxied = trusted(v.Peer); v.Proxied {
+		var found bool
+		v.Peer, found = clientip.Forwarded(v.Peer, r.Header, []string{clientip.ForwardedFor}, trusted)
+		v.UntrustedAddr = !found
 	}
-	for _, hop := range slices.Backward(strings.Split(strings.Join(r.Header.Values("X-Forwarded-For"), ","), ",")) {
-		addr, err := netip.ParseAddr(strings.TrimSpace(hop))
-		if err != nil {
-			break
-		}
-		if v.Peer = addr.Unmap().WithZone(""); !trusted(v.Peer) {
-			return
-		}
-	}
-	v.UntrustedAddr = true
 }
 
-// httpExchange implements server.Exchange.
+// httpExchange implements gate.Exchange.
 type httpExchange struct {
 	*middleware
 	w http.ResponseWriter
@@ -184,14 +201,19 @@ func (x *httpExchange) Original(v *visit.Visit) *http.Request {
 	return v.SignedRequest(x.r.RequestURI, x.r.URL)
 }
 
-func (x *httpExchange) Override(*visit.Visit) (visit.Override, error) {
+func (x *httpExchange) Match(*visit.Visit) (gate.Matched, error) {
 	if x.Allow != nil && x.Allow(x.r) {
-		return visit.Allowed, nil
+		return gate.Matched{Override: decide.Allowed}, nil
 	}
-	return visit.NoOverride, nil
+	return gate.Matched{}, nil
 }
 
 func (x *httpExchange) Decided(v *visit.Visit) {
+	x.proxies.See(v, x.gate.Directory, func(proxies []netip.Addr) {
+		if len(proxies) > 0 {
+			x.Logger.Warn("requests come through proxies that TrustedProxies leaves out, so no client is judged by its address", "proxies", proxies)
+		}
+	})
 	if v.Recorded {
 		x.Logger.Info("request "+v.Outcome.String(), "site", v.Site.Name, "address", v.Peer, "reason", v.Reason.String(), "id", v.ID.String(),
 			"uri", text.Loggable(v.ShownURL()), "user_agent", text.Loggable(v.UserAgent))
@@ -202,7 +224,47 @@ func (x *httpExchange) Decided(v *visit.Visit) {
 }
 
 func (x *httpExchange) Next(w http.ResponseWriter, r *http.Request, v *visit.Visit) error {
-	x.next.ServeHTTP(&sniffer{watcher{ResponseWriter: w}, v}, r)
+	sent := time.Now()
+	write := func(next httpsnoop.WriteFunc) httpsnoop.WriteFunc {
+		return func(p []byte) (int, error) {
+			// This is the type that net/http will give a response whose handler names none, as many in Go programs do.
+			if v.ContentType == "" {
+				v.ContentType = http.DetectContentType(p)
+			}
+			v.FirstByte(http.StatusOK, w.Header(), sent)
+			n, err := next(p)
+			v.Bytes += int64(n)
+			return n, err
+		}
+	}
+	x.next.ServeHTTP(httpsnoop.Wrap(w, httpsnoop.Hooks{
+		Write: write,
+		WriteHeader: func(next httpsnoop.WriteHeaderFunc) httpsnoop.WriteHeaderFunc {
+			return func(status int) {
+				v.FirstByte(status, w.Header(), sent)
+				next(status)
+			}
+		},
+		ReadFrom: func(next httpsnoop.ReadFromFunc) httpsnoop.ReadFromFunc {
+			return func(from io.Reader) (int64, error) {
+				// The start goes through write. The rest keeps sendfile within reach.
+				const sniffed = 512
+				start, err := io.CopyN(writerFunc(write(w.Write)), from, sniffed)
+				if errors.Is(err, io.EOF) {
+					return start, nil
+				} else if err != nil {
+					return start, err
+				}
+				rest, err := next(from)
+				v.Bytes += rest
+				return start + rest, err
+			}
+		},
+	}), r)
 	v.Took = time.Since(v.Time)
 	return nil
 }
+
+type writerFunc httpsnoop.WriteFunc
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }

@@ -3,6 +3,7 @@ package gatekeeper_test
 import (
 	"fmt"
 	"html"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -91,8 +92,17 @@ func TestThePackageImportsNoCaddy(t *testing.T) {
 }
 
 func TestMiddlewareCountsPagesWhoseHandlerNamesNoType(t *testing.T) {
-	handler, err := gatekeeper.Middleware(t.Context(), http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, "<!doctype html>")
+	handler, err := gatekeeper.Middleware(t.Context(), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path[len(r.URL.Path)-1] % 3 {
+		case 0:
+			fmt.Fprint(w, "<!doctype html>")
+		case 1:
+			w.WriteHeader(http.StatusOK)
+			fmt.Fprint(w, "<!doctype html>")
+		default:
+			// The wrapper hides the reader's WriteTo, as a file's or a pipe's would be.
+			_, _ = io.Copy(w, struct{ io.Reader }{strings.NewReader("<!doctype html>" + strings.Repeat(" ", 1000))})
+		}
 	}), gatekeeper.Config{
 		Resolvers: []string{dnstest.Start(t).Addr()}, NoCatalogDownloads: true, Logger: slog.New(slog.DiscardHandler),
 		TrustedProxies: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")},

@@ -6,7 +6,9 @@ import (
 	"strings"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/decide"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/directory"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/exempt"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
@@ -15,23 +17,23 @@ import (
 
 // explanation is what check prints.
 type explanation struct {
-	Verdict  reason.Outcome `json:"verdict"`
-	Reason   reason.Reason  `json:"reason"`
-	Status   int            `json:"status,omitempty"`
-	Rule     string         `json:"rule"`
-	Line     int            `json:"line,omitempty"`
-	Kind     agent.Kind     `json:"kind"`
-	Name     string         `json:"name"`
-	Purpose  agent.Purpose  `json:"purpose"`
-	Operator string         `json:"operator,omitempty"`
-	Version  string         `json:"version,omitempty"`
-	Contact  string         `json:"contact,omitempty"`
-	Software string         `json:"software,omitempty"`
-	Proof    verify.Proof   `json:"proof"`
-	Disguise visit.Disguise `json:"disguise,omitempty"`
-	Excuse   visit.Excuse   `json:"excuse,omitempty"`
-	Methods  []proofStep    `json:"methods,omitempty"`
-	Steps    []tableStep    `json:"steps"`
+	Verdict   reason.Outcome   `json:"verdict"`
+	Reason    reason.Reason    `json:"reason"`
+	Status    int              `json:"status,omitempty"`
+	Rule      string           `json:"rule"`
+	Line      int              `json:"line,omitempty"`
+	Kind      agent.Kind       `json:"kind"`
+	Name      string           `json:"name"`
+	Purpose   agent.Purpose    `json:"purpose"`
+	Operator  string           `json:"operator,omitempty"`
+	Version   string           `json:"version,omitempty"`
+	Contact   string           `json:"contact,omitempty"`
+	Software  string           `json:"software,omitempty"`
+	Proof     verify.Proof     `json:"proof"`
+	Disguise  visit.Disguise   `json:"disguise,omitempty"`
+	Exemption exempt.Exemption `json:"excuse,omitempty"`
+	Methods   []proofStep      `json:"methods,omitempty"`
+	Steps     []tableStep      `json:"steps"`
 
 	request, address string
 }
@@ -50,11 +52,11 @@ func explain(ctx context.Context, directory *directory.Directory, p *policy.Poli
 	e := explanation{
 		Verdict: v.Outcome, Reason: v.Reason, Rule: v.Rule.Text, Line: v.Rule.Line,
 		Kind: v.Kind, Name: v.Name, Purpose: v.Purpose, Version: v.Version, Contact: v.Contact,
-		Software: agent.Describe(v.UserAgent).String(), Proof: v.Proof, Disguise: v.Disguise, Excuse: v.Excuse,
+		Software: agent.Describe(v.UserAgent).String(), Proof: v.Proof, Disguise: v.Disguise, Exemption: v.Exemption,
 		Steps: steps(p, v), request: v.Method + " " + v.Target, address: describeAddress(v),
 	}
 	if v.Outcome == reason.Refused {
-		e.Status = v.Reason.Status()
+		e.Status = v.RefusalStatus
 	}
 	if v.Entry != nil {
 		e.Operator = v.Entry.Operator
@@ -81,11 +83,11 @@ func describeAddress(v *visit.Visit) string {
 }
 
 func steps(p *policy.Policy, v *visit.Visit) []tableStep {
-	if v.Open {
+	if v.Facts.Request.Open {
 		return []tableStep{{"open path", "yes: it is served to everyone"}}
 	}
 	all := []tableStep{{"open path", "no"}, {"allow", "no"}}
-	if v.Override == visit.Allowed {
+	if v.Facts.Request.Override == decide.Allowed {
 		all[1].Finding = "yes: an allow line matches"
 		return all
 	}
@@ -102,9 +104,13 @@ func stepFinding(p *policy.Policy, v *visit.Visit, why reason.Reason) string {
 	switch {
 	case p.Action(why) == reason.Off:
 		return "off"
-	case !v.Checked.Has(why) && v.Excuse != visit.NoExcuse && v.Reads():
-		return "skipped: it is excused (" + string(v.Excuse) + ")"
-	case !v.Checked.Has(why):
+	case v.Spared.Has(why) && v.Proof == verify.Verified && decide.SparedBy(why).Has(decide.Verified):
+		return "skipped: it is verified"
+	case v.Spared.Has(why) && v.Exemption == exempt.Helper:
+		return "skipped: it is a helper, which only a group that names it binds"
+	case v.Spared.Has(why) && v.Exemption != exempt.None && v.Reads():
+		return "skipped: it is exempt (" + string(v.Exemption) + ")"
+	case v.Spared.Has(why):
 		return "skipped: not a crawl"
 	case v.Reasons.Has(why) && why == v.Reason && v.Outcome == reason.Refused:
 		return "yes: refused"
@@ -114,12 +120,10 @@ func stepFinding(p *policy.Policy, v *visit.Visit, why reason.Reason) string {
 		return "yes: flagged"
 	case why == reason.Disallowed && v.Kind == agent.Person:
 		return "no: robots.txt does not bind people"
-	case why == reason.Disallowed && v.Kind == agent.Helper:
-		return "no: a helper is bound only by a group that names it"
-	case why == reason.Disallowed && v.Excuse.Purposeful():
-		return "no: it is excused (" + string(v.Excuse) + "), and bound only by a group that names it"
-	case why == reason.Disallowed && v.Granted.Line > 0:
-		return fmt.Sprintf("no: line %d allows it (%s)", v.Granted.Line, v.Granted.Text)
+	case why == reason.Swarm || why == reason.Overloaded:
+		return "no: only the live server knows whether one is on"
+	case why == reason.Disallowed && v.Facts.Robots.Own.Rule.Line > 0:
+		return fmt.Sprintf("no: line %d allows it (%s)", v.Facts.Robots.Own.Rule.Line, v.Facts.Robots.Own.Rule.Text)
 	case why == reason.Disallowed:
 		return "no: no rule of its group matches"
 	}

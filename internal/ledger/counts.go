@@ -1,131 +1,135 @@
 package ledger
 
-import (
-	"math"
-	"time"
-)
+import "time"
 
-// Counter is a kind of event that is counted over a sliding window.
-// The numbers are part of the shared format: add to the end.
-type Counter uint8
+// Table is where a limit's counts are kept. Each has a cap of its own, so that a flood of one kind
+// cannot push out another. The numbers are sent between servers: add to the end.
+type Table uint8
 
-// The counters.
+// Lower numbers meant other counts in earlier versions.
+const firstTable Table = 16
+
+// The tables. The first five are places in a Client, and hold one limit each.
 const (
-	Pages    Counter = iota // pages served to an address or a pass
-	Unread                  // requests of a crawler that has not read robots.txt
-	Strikes                 // offences since the last ban
-	Swarming                // a site's requests for closed paths
-	Passes                  // pages that an address's passes took, or passes that a browser lost
-	Repeats                 // one client's refusals for one reason
-	Excused                 // pages that an IPv6 network took under an excuse
+	Heavy Table = firstTable + iota
+	Pages
+	Run
+	DisallowedRun
+	Calls
 
-	// These are only sent between servers. They make up a Conduct.
-	takenPages
-	runPages
-	disallowedPages
-	runEnded
+	Programs // what programs take
+	Offences // what leads to a ban
+	Lanes    // a site's own counts
+	Samples  // whom a site has asked to press the button
+	Brief    // what any request may add to, and is no loss if a flood pushes it out
 
-	counterKinds
+	endOfTables
+
+	tablesInClient = int(Programs - firstTable)
+	tableCount     = int(endOfTables - firstTable)
 )
 
-// counters gives each table's size, as a fraction of max_clients, or nothing for a counter without a table.
-var counters = [counterKinds]struct{ divisor int }{
-	Pages: {4}, Unread: {16}, Strikes: {8}, Swarming: {64}, Passes: {16}, Repeats: {16}, Excused: {64},
+// tableSizes gives, as fractions of max_clients, how many counts a table holds, and how many items of Distinct limits.
+var tableSizes = map[Table]struct{ counts, items int }{
+	Calls: {items: 4}, Programs: {16, 8}, Offences: {8, 32}, Lanes: {16, 8}, Samples: {64, 16}, Brief: {counts: 8},
 }
 
-// MaxCount is the highest limit that a counter can be held against.
-const MaxCount = math.MaxUint16
+func (t Table) inClient() bool { return t < Programs }
 
-// Never is the shareFrom with which Add keeps a count on this server.
-const Never = math.MaxInt
-
-// spanned keeps two limits on one site, or one limit before and after a reload, apart.
-func spanned(key Key, span time.Duration) Key { return Key{key.Scope.With(uint64(span)), key.Who} }
-
-func (l *Ledger) window(c Counter, key Key, span time.Duration, now time.Time) window {
-	w, ok := l.tables.Load().counts[c].Get(spanned(key, span))
-	if !ok || w.advance(slotOf(now, span)) >= slots {
-		return window{}
+func (t *tables) window(table Table, key Key) (w window) {
+	if table.inClient() {
+		client, _ := t.clients.Get(key)
+		return client.counts[table-firstTable]
 	}
+	w, _ = t.counts[table-firstTable].Get(key)
 	return w
 }
 
-// Count returns the events in the last span.
-func (l *Ledger) Count(c Counter, key Key, span time.Duration, now time.Time) int {
-	w := l.window(c, key, span, now)
-	return w.total()
+func (t *tables) update(table Table, key Key, change func(*window)) {
+	if table.inClient() {
+		t.clients.Update(key, func(c *Client) { change(&c.counts[table-firstTable]) })
+		return
+	}
+	t.counts[table-firstTable].Update(key, change)
 }
 
-// Add counts one event and returns the new count. Other servers hear of a key
-// only once its count reaches shareFrom, so that ordinary readers cost them nothing,
-// or once one of them has shared it; from then on they hear of each event, once.
-func (l *Ledger) Add(c Counter, key Key, span time.Duration, now time.Time, shareFrom int) int {
-	key, slot := spanned(key, span), slotOf(now, span)
-	var total int
+// see reports whether an item is new, and if so remembers it until the given time.
+func (t *tables) see(table Table, item Key, now, until time.Time) (fresh bool) {
+	t.items[table-firstTable].Update(item, func(known *int64) {
+		if fresh = *known <= now.Unix(); fresh {
+			*known = until.Unix()
+		}
+	})
+	return fresh
+}
+
+// add returns the new count. Other servers hear of a key only once its count reaches
+// shareFrom, or once one of them has shared it; from then on they hear of each event, once.
+func (l *Ledger) add(table Table, key Key, slot int64, n, shareFrom int) (total int) {
 	var news window
-	l.tables.Load().counts[c].Update(key, func(w *window) {
+	l.tables.Load().update(table, key, func(w *window) {
 		if w.advance(slot) >= slots {
 			// The clock was set back, or another log has begun: the window would be stuck.
 			*w = window{}
 		}
-		w.add(slot, 1)
+		w.add(slot, n)
 		total = w.total()
 		switch {
 		case shareFrom == Never || !l.out.sharing.Load():
 		case w.shared():
-			news.add(slot, 1)
+			news.add(slot, n)
 		case total >= shareFrom:
 			news = *w
 			w.stamp |= sharedBit
 		}
 	})
-	l.share(c, key, slot, news)
+	l.share(table, key, slot, news)
 	return total
+}
+
+// resetSlot is the Slot of a Count that takes its window back to zero.
+const resetSlot = -1
+
+func (l *Ledger) reset(table Table, key Key) {
+	t := l.tables.Load()
+	w := t.window(table, key)
+	if w.empty() {
+		return
+	}
+	t.update(table, key, func(w *window) { *w = window{} })
+	if w.shared() {
+		l.out.count(Count{Table: table, Key: key, Slot: resetSlot, N: 1})
+	}
 }
 
 // addOthers takes in another server's count. What this server had kept to
 // itself goes out first, since it cannot be told apart afterwards.
 func (l *Ledger) addOthers(count Count) {
-	if counters[count.Counter].divisor == 0 {
-		l.addOthersConduct(count)
-		return
-	}
 	var news window
-	l.tables.Load().counts[count.Counter].Update(count.Key, func(w *window) {
-		if w.advance(count.Slot) >= slots {
-			return
+	l.tables.Load().update(count.Table, count.Key, func(w *window) {
+		switch {
+		case count.Slot == resetSlot:
+			*w = window{}
+		case w.advance(count.Slot) < slots:
+			if !w.shared() {
+				news = *w
+			}
+			w.add(count.Slot, min(count.N, MaxCount))
+			w.stamp |= sharedBit
 		}
-		if !w.shared() {
-			news = *w
-		}
-		w.add(count.Slot, min(count.N, MaxCount))
-		w.stamp |= sharedBit
 	})
-	l.share(count.Counter, count.Key, count.Slot, news)
+	l.share(count.Table, count.Key, count.Slot, news)
 }
 
 // share sends the events in news, which has been advanced to slot.
-func (l *Ledger) share(c Counter, key Key, slot int64, news window) {
+func (l *Ledger) share(table Table, key Key, slot int64, news window) {
 	if news.empty() {
 		return
 	}
 	newest := slot + int64(news.advance(slot))
 	for age, n := range news.counts {
 		if n > 0 {
-			l.out.count(Count{Counter: c, Key: key, Slot: newest - int64(age), N: int(n)})
+			l.out.count(Count{Table: table, Key: key, Slot: newest - int64(age), N: int(n)})
 		}
 	}
-}
-
-// Wait returns how long it takes for the count to fall below limit.
-func (l *Ledger) Wait(c Counter, key Key, span time.Duration, now time.Time, limit int) time.Duration {
-	w := l.window(c, key, span, now)
-	slot := slotOf(now, span)
-	newest, total := slot+int64(w.advance(slot)), w.total()
-	var wait time.Duration
-	for age := slots - 1; age >= 0 && total >= limit; age-- {
-		total -= int(w.counts[age])
-		wait = time.Unix(0, (newest+int64(slots-age))*slotWidth(span)).Sub(now)
-	}
-	return wait
 }

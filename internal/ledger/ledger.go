@@ -1,4 +1,4 @@
-// Package ledger is what the gate remembers: counts, pace, marks, bans and recent refusals.
+// Package ledger is what the gate remembers: limits, pace, marks and bans, and recent refusals for the owner to look up.
 //
 // Every answer comes from memory, and every table has a cap. A Store, if one is
 // in use, is told of changes in the background, so no caller waits for it.
@@ -21,7 +21,6 @@ type Ledger struct {
 	tables   atomic.Pointer[tables]
 	bans     banTable
 	refusals refusalLog
-	swarms   swarmBoard
 	out      outbox
 	logger   *slog.Logger
 
@@ -33,11 +32,11 @@ type Ledger struct {
 // cannot push out another.
 type tables struct {
 	maxClients int
-	counts     [counterKinds]*lru.Table[Key, window]
+	clients    *lru.Table[Key, Client]
+	counts     [tableCount]*lru.Table[Key, window]
+	items      [tableCount]*lru.Table[Key, int64]
 	marks      [factKinds]*lru.Table[Key, int64]
 	pace       *lru.Table[Key, int64]
-	pages      *lru.Table[Key, pageSet]
-	conduct    *lru.Table[Key, conduct]
 }
 
 // New returns an empty ledger that keeps nothing beyond memory.
@@ -49,15 +48,13 @@ func New(maxClients int, logger *slog.Logger) *Ledger {
 
 func newTables(maxClients int) *tables {
 	share := func(divisor int) int { return max(maxClients/divisor, min(maxClients, 1024)) }
-	t := &tables{
-		maxClients: maxClients,
-		pace:       lru.New[Key, int64](share(8)),
-		pages:      lru.New[Key, pageSet](share(32)),
-		conduct:    lru.New[Key, conduct](share(4)),
-	}
-	for counter, kind := range counters {
-		if kind.divisor > 0 {
-			t.counts[counter] = lru.New[Key, window](share(kind.divisor))
+	t := &tables{maxClients: maxClients, clients: lru.New[Key, Client](share(4)), pace: lru.New[Key, int64](share(8))}
+	for table, size := range tableSizes {
+		if size.counts > 0 {
+			t.counts[table-firstTable] = lru.New[Key, window](share(size.counts))
+		}
+		if size.items > 0 {
+			t.items[table-firstTable] = lru.New[Key, int64](share(size.items))
 		}
 	}
 	for fact, kind := range facts {
@@ -75,21 +72,22 @@ func (l *Ledger) Resize(maxClients int) {
 		return
 	}
 	fresh := newTables(maxClients)
-	for i, table := range old.counts {
-		if table != nil {
-			refill(fresh.counts[i], table)
-		}
+	for i := range tableCount {
+		refill(fresh.counts[i], old.counts[i])
+		refill(fresh.items[i], old.items[i])
 	}
 	for i := range old.marks {
 		refill(fresh.marks[i], old.marks[i])
 	}
 	refill(fresh.pace, old.pace)
-	refill(fresh.pages, old.pages)
-	refill(fresh.conduct, old.conduct)
+	refill(fresh.clients, old.clients)
 	l.tables.Store(fresh)
 }
 
 func refill[V any](to, from *lru.Table[Key, V]) {
+	if from == nil {
+		return
+	}
 	for key, value := range from.All() {
 		to.Put(key, value)
 	}

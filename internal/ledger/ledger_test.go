@@ -65,24 +65,6 @@ func TestRangesAreShownAsAnOwnerWritesThem(t *testing.T) {
 	want(t, "no range", clientip.String(netip.Prefix{}), "")
 }
 
-func TestCountsSlide(t *testing.T) {
-	_, s := inMemory(t)
-	const span = 10 * time.Minute
-	add := func(at time.Duration) int { return s.Add(ledger.Pages, lt.Key(1), span, start.Add(at), 1) }
-	count := func(at time.Duration) int { return s.Count(ledger.Pages, lt.Key(1), span, start.Add(at)) }
-	add(0)
-	add(5 * time.Minute)
-	want(t, "with a late line", add(time.Minute), 3)
-	want(t, "just within the span", count(span-1), 3)
-	want(t, "after the span", count(span), 2)
-	want(t, "wait", s.Wait(ledger.Pages, lt.Key(1), span, start.Add(6*time.Minute), 2), 5*time.Minute)
-	want(t, "long after", count(day), 0)
-	want(t, "another span", s.Count(ledger.Pages, lt.Key(1), time.Hour, start), 0)
-	want(t, "another counter", s.Count(ledger.Strikes, lt.Key(1), span, start), 0)
-	want(t, "after the clock is set back", add(-day), 1)
-	want(t, "and on from there", add(-day), 2)
-}
-
 func TestDebtIsPaidByWaiting(t *testing.T) {
 	_, s := inMemory(t)
 	s.Charge(lt.Key(1), 10*time.Second, start)
@@ -97,36 +79,13 @@ func TestDebtIsPaidByWaiting(t *testing.T) {
 	want(t, "the deepest debt", s.Debt(lt.Key(2), start), 365*day)
 }
 
-func TestPageBudget(t *testing.T) {
-	_, s := inMemory(t)
-	visit := func(page uint64, at time.Time) [2]bool {
-		fresh, over := s.Visit(lt.Key(1), page, at)
-		return [2]bool{fresh, over}
-	}
-	for i := range uint64(2 * ledger.PageBudget) {
-		want(t, "within the budget", visit(i/2, start), [2]bool{i%2 == 0, false})
-	}
-	want(t, "one more", visit(99, start.Add(time.Hour-1)), [2]bool{false, true})
-	want(t, "the next hour", visit(99, start.Add(time.Hour)), [2]bool{true, false})
-}
-
-func TestSwarmStartsAndEndsOnce(t *testing.T) {
-	_, s := inMemory(t)
-	want(t, "start", s.HoldSwarm(lt.Site, start.Add(time.Minute)), true)
-	want(t, "extension", s.HoldSwarm(lt.Site, start.Add(time.Hour)), false)
-	want(t, "on", s.InSwarm(lt.Site, start.Add(time.Minute)), true)
-	want(t, "ended early", len(s.EndSwarms(start.Add(time.Minute))), 0)
-	want(t, "ended", len(s.EndSwarms(start.Add(time.Hour))), 1)
-	want(t, "ended again", len(s.EndSwarms(start.Add(time.Hour))), 0)
-}
-
 func TestResizeKeepsState(t *testing.T) {
 	_, s := inMemory(t)
-	s.Add(ledger.Strikes, lt.Key(1), time.Hour, start, 1)
+	s.Add(lt.Hourly(ledger.Offences, 1), lt.Who(1), 1, start)
 	s.Mark(ledger.Verified, lt.Key(1), start.Add(day))
 	s.Charge(lt.Key(1), time.Second, start)
 	s.Resize(100)
-	want(t, "count", s.Count(ledger.Strikes, lt.Key(1), time.Hour, start), 1)
+	want(t, "count", s.Count(lt.Hourly(ledger.Offences, 0), 1, start), 1)
 	want(t, "mark", s.Marked(ledger.Verified, lt.Key(1), start), true)
 	want(t, "debt", s.Debt(lt.Key(1), start), time.Second)
 }

@@ -8,13 +8,14 @@ type Fact uint8
 
 // The facts.
 const (
-	ReadRobots         Fact = iota // an address or a name fetched /robots.txt
-	Verified                       // an address proved a crawler's name
-	Demoted                        // an address spent its page budget, and has no excuses
-	VoidPass                       // a pass no longer counts
-	Pressed                        // a browser was given a pass at a URL, or has used one in a domain
-	SubresourceRefused             // a browser was refused a part of a page, where it cannot be shown the button
-	MetadataArrives                // browsers' fetch metadata gets through a site's proxy
+	ReadRobots      Fact = iota // an address or a name fetched /robots.txt
+	Verified                    // an address proved a crawler's name
+	Held                        // an address reached a limit that has a Hold
+	VoidPass                    // a pass no longer counts
+	Pressed                     // a browser pressed the button, or was let in without its cookie
+	Reader                      // a reader makes many calls, and must stay known to other servers and after a restart
+	MetadataArrives             // browsers' fetch metadata gets through a site's proxy
+	Lane                        // a site's lane is being sampled, holds a swarm, or has grown
 	factKinds
 )
 
@@ -23,7 +24,7 @@ const FactKinds = int(factKinds)
 
 // facts gives each table's size, as a fraction of max_clients.
 var facts = [factKinds]struct{ divisor int }{
-	ReadRobots: {4}, Verified: {8}, Demoted: {16}, VoidPass: {8}, Pressed: {64}, SubresourceRefused: {64}, MetadataArrives: {16},
+	ReadRobots: {4}, Verified: {8}, Held: {16}, VoidPass: {8}, Pressed: {64}, Reader: {16}, MetadataArrives: {16}, Lane: {16},
 }
 
 // Marked reports whether fact holds for key.
@@ -32,8 +33,11 @@ func (l *Ledger) Marked(fact Fact, key Key, now time.Time) bool {
 	return ok && now.Unix() < until
 }
 
-// EverMarked lets a caller skip the making of a key for a fact that most servers never meet.
-func (l *Ledger) EverMarked(fact Fact) bool { return l.tables.Load().marks[fact].Used() }
+// Until returns when fact ends for key. That is in the past if it does not hold.
+func (l *Ledger) Until(fact Fact, key Key) time.Time {
+	until, _ := l.tables.Load().marks[fact].Get(key)
+	return time.Unix(until, 0)
+}
 
 // Mark makes fact hold for key until at least the given time. Each extension is
 // written to the store, so a caller that marks often should round the time.

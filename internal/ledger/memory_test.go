@@ -29,19 +29,19 @@ func TestAFloodIsBoundedAndPushesOutNeitherBansNorProof(t *testing.T) {
 
 	for n := range ledger.DefaultMaxClients * 3 / 2 {
 		key := lt.Key(n)
-		s.Add(ledger.Pages, key, time.Hour, start, 1)
+		s.Add(lt.Hourly(ledger.Pages, 0), lt.Who(n), 1, start)
 		s.Mark(ledger.ReadRobots, key, start.Add(day))
 		// Memory is claimed in chunks, so the smaller tables have all of theirs by then.
 		if n < ledger.DefaultMaxClients/2 {
-			for counter := ledger.Unread; counter <= ledger.Repeats; counter++ {
-				s.Add(counter, key, time.Hour, start, 1)
+			for table := ledger.Calls; table <= ledger.Brief; table++ {
+				limit := lt.Hourly(table, 0)
+				limit.Distinct = table != ledger.Brief
+				s.Add(limit, lt.Who(n), 1, start)
 			}
-			for fact := ledger.Demoted; fact <= ledger.Pressed; fact++ {
+			for fact := ledger.Held; fact <= ledger.Lane; fact++ {
 				s.Mark(fact, key, start.Add(day))
 			}
 			s.Charge(key, time.Second, start)
-			s.Visit(key, 1, start)
-			s.AddPage(key, day, start, ledger.PageTaken{InRun: true}, ledger.Conduct{})
 		}
 	}
 	long := func() string { return strings.Repeat("x", 200) }
@@ -66,8 +66,8 @@ func TestAFloodIsBoundedAndPushesOutNeitherBansNorProof(t *testing.T) {
 	}
 	held := liveHeap() - before
 	runtime.KeepAlive(s)
-	if t.Logf("live heap with every table full: %.1f MiB", held); held > 36 {
-		t.Error("that is more than 36 MiB")
+	if t.Logf("live heap with every table full: %.1f MiB", held); held > 42 {
+		t.Error("that is more than 42 MiB")
 	}
 }
 
@@ -76,10 +76,11 @@ func TestRequestsAllocateNothing(t *testing.T) {
 		s := lt.NewWorld(t).Server(store)
 		s.EarnBan(1)
 		key, banned, free := lt.Key(1), lt.Addr(1), netip.MustParseAddr("2001:db8::1")
+		limit, who := lt.Hourly(ledger.Pages, 0), lt.Who(1)
 		s.Mark(ledger.Verified, key, start.Add(day))
 		for call, run := range map[string]func(){
-			"Add":             func() { s.Add(ledger.Pages, key, time.Hour, start, 1) },
-			"Count":           func() { s.Count(ledger.Pages, key, time.Hour, start) },
+			"Add":             func() { s.Add(limit, who, 1, start) },
+			"Usage":           func() { s.Usage(limit, who, nil, start) },
 			"Marked":          func() { s.Marked(ledger.Verified, key, start) },
 			"Debt":            func() { s.Debt(key, start) },
 			"Charge":          func() { s.Charge(key, time.Second, start) },

@@ -1,7 +1,9 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 )
 
@@ -63,12 +65,12 @@ type Mark struct {
 	Until int64 `json:"until"` // Unix seconds; zero removes the mark
 }
 
-// Count adds N events to one tenth of a counter's window.
+// Count adds N events to one tenth of a limit's window.
 type Count struct {
-	Counter Counter `json:"counter"`
-	Key     Key     `json:"key"`
-	Slot    int64   `json:"slot"`
-	N       int     `json:"n"`
+	Table Table `json:"counter"`
+	Key   Key   `json:"key"`
+	Slot  int64 `json:"slot"`
+	N     int   `json:"n"`
 }
 
 // Charge adds to a pace debt.
@@ -86,7 +88,7 @@ type Note struct {
 	Expires time.Time
 }
 
-// apply takes in a store's changes. Facts and counters that a later version added mean
+// apply takes in a store's changes. Facts and tables of other versions mean
 // nothing here, and are left to the store, which keeps them.
 func (l *Ledger) apply(in *Changes) {
 	l.mergeBans(in.Bans)
@@ -95,8 +97,10 @@ func (l *Ledger) apply(in *Changes) {
 			l.mark(mark)
 		}
 	}
+	// A batch has no order. Resets go first, so that what followed one is not lost.
+	slices.SortFunc(in.Counts, func(a, b Count) int { return cmp.Compare(a.Slot, b.Slot) })
 	for _, count := range in.Counts {
-		if count.Counter < counterKinds && count.N > 0 {
+		if firstTable <= count.Table && count.Table < endOfTables && count.N > 0 {
 			l.addOthers(count)
 		}
 	}

@@ -95,7 +95,7 @@ func TestAnOutageIsLoggedOnceAndItsQueueIsBounded(t *testing.T) {
 		store.set(errors.New("down"))
 		s.WantSyncError("down")
 		for n := range 40_000 {
-			s.Add(ledger.Strikes, lt.Key(n), time.Hour, start, 1)
+			s.Add(lt.Hourly(ledger.Offences, 1), lt.Who(n), 1, start)
 			s.Mark(ledger.ReadRobots, lt.Key(n), start.Add(day))
 		}
 		s.Mark(ledger.Verified, lt.Key(1), start.Add(day))
@@ -129,7 +129,7 @@ func TestAReaderIsSharedOnlyWhenBusyAndEachPageOnce(t *testing.T) {
 	inBubble(t, store, func(t *testing.T, w *lt.World, s *lt.Server) {
 		read := func(pages int) (shared int) {
 			for range pages {
-				s.Add(ledger.Pages, lt.Key(1), 10*time.Minute, w.Now(), 5)
+				s.Add(lt.Hourly(ledger.Pages, 5), lt.Who(1), 1, w.Now())
 			}
 			s.MustSync()
 			for _, count := range store.take().Counts {
@@ -180,7 +180,7 @@ func TestJunkFromAStoreIsBounded(t *testing.T) {
 		junk := &ledger.Changes{
 			Bans:     []*ledger.Ban{nil, {}, {BanKey: lt.BanKey(1, ledger.Origin(huge))}},
 			Marks:    []ledger.Mark{{Fact: 200, Until: 1}},
-			Counts:   []ledger.Count{{Counter: 200, N: 1}, {N: -1}},
+			Counts:   []ledger.Count{{Table: 200, N: 1}, {N: -1}},
 			Charges:  []ledger.Charge{{Key: lt.Key(1), At: start.UnixNano(), Cost: -time.Hour}},
 			Refusals: []*ledger.Refusal{nil, {URL: huge}},
 			Resend:   true,

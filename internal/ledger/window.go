@@ -57,3 +57,22 @@ func (w *window) total() (n int) {
 	}
 	return n
 }
+
+// usage reads the window at now, against a limit of most.
+func (w *window) usage(most int, span time.Duration, now time.Time) (u Usage) {
+	if w.empty() {
+		return u
+	}
+	slot := slotOf(now, span)
+	behind := w.advance(slot)
+	if behind >= slots {
+		return u
+	}
+	u.Count = w.total()
+	u.Reached = u.Count >= most
+	for age, left := slots-1, u.Count; age >= 0 && left >= most; age-- {
+		left -= int(w.counts[age])
+		u.Wait = time.Unix(0, (slot+int64(behind+slots-age))*slotWidth(span)).Sub(now)
+	}
+	return u
+}

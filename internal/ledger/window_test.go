@@ -51,14 +51,14 @@ func TestWaitEndsExactlyWhenTheCountFalls(t *testing.T) {
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		l, now := New(8, slog.Default()), time.Unix(1_700_000_000, 0)
+		limit, who := &Limit{Table: Pages, Max: 1 + random.IntN(25), Span: span}, new(Who)
 		for range 30 {
 			now = now.Add(time.Duration(random.Int64N(int64(time.Minute))))
-			l.Add(Pages, Key{}, span, now, Never)
+			l.Add(limit, who, 1, now)
 		}
-		limit := 1 + random.IntN(25)
-		wait := l.Wait(Pages, Key{}, span, now, limit)
-		if l.Count(Pages, Key{}, span, now.Add(wait)) >= limit || wait > 0 && l.Count(Pages, Key{}, span, now.Add(wait-1)) < limit {
-			t.Fatalf("seed %d: the count does not fall below %d after exactly %v", seed, limit, wait)
+		wait := l.Usage(limit, who, nil, now).Wait
+		if l.Usage(limit, who, nil, now.Add(wait)).Reached || wait > 0 && !l.Usage(limit, who, nil, now.Add(wait-1)).Reached {
+			t.Fatalf("seed %d: the count does not fall below %d after exactly %v", seed, limit.Max, wait)
 		}
 	}
 }

@@ -26,7 +26,6 @@ type Table[K comparable, V any] struct {
 	seed   maphash.Seed
 	sets   uint64
 	chunks []atomic.Pointer[[setsPerChunk]set[K, V]]
-	used   atomic.Bool
 }
 
 // set keeps all that a search needs in its first bytes, so that a look-up which
@@ -66,9 +65,6 @@ func (t *Table[K, V]) Get(key K) (value V, ok bool) {
 	s.mu.Unlock()
 	return value, ok
 }
-
-// Used reports whether the table has ever held a key.
-func (t *Table[K, V]) Used() bool { return t.used.Load() }
 
 // Put sets key's value.
 func (t *Table[K, V]) Put(key K, value V) {
@@ -139,7 +135,6 @@ func (t *Table[K, V]) setOf(key K, create bool) (s *set[K, V], tag uint8) {
 		for i := range fresh {
 			fresh[i].order = [ways]uint8{0, 1, 2, 3, 4, 5, 6, 7}
 		}
-		t.used.Store(true)
 		slot.CompareAndSwap(nil, fresh)
 		chunk = slot.Load()
 	}

@@ -14,11 +14,12 @@ import (
 var styleFile string
 
 // The button works without the script, which
-//   - hands on the URL's fragment, since a form drops it;
+//   - posts by fetch and then replaces this page, since a form would add to the history, and drop the URL's fragment.
+//     In a frame it uses the form, by which the gate knows to set a cookie that works there;
 //   - explains a page that stays up, as for a download;
-//   - after a reload that went round a service worker, goes round it for the press too,
+//   - after a reload that went round a service worker, goes round it again,
 //     since a worker may answer any navigation from its cache;
-//   - presses where it is told to, but unasked at most once a minute, so that a lost cookie cannot make a loop.
+//   - presses where it is told to, but unasked at most once a minute, so that it cannot make a loop, and never for a driven browser.
 //
 //go:embed continue.js
 var scriptFile string
@@ -42,7 +43,7 @@ func hashSource(inline string) string {
 // Braces are escaped too, since Caddy's templates directive may run over the page.
 var escape = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&#34;", "'", "&#39;", "{", "&#123;").Replace
 
-// open sets a referrer policy because the gate knows the button's redirect by its Referer.
+// open sets a referrer policy so that the site's own, if it is no-referrer, does not hide where the press came from.
 func open(out []byte, in *wording, site, title, heading string) []byte {
 	out = join(out, `<!doctype html>
 <html lang="`, in.tag)
@@ -69,7 +70,10 @@ func (r *Refusal) AppendHTML(out []byte) []byte {
 		out = join(out, "<p>", advice, "</p>\n")
 	}
 	out = join(out, `<form method="post" action="`, escape(r.Button.Action))
-	if r.Button.Trouble == Crowded {
+	if r.Button.LeadsAway {
+		out = append(out, `" data-leads-away="`...)
+	}
+	if r.Button.waits() {
 		out = join(out, `" data-wait="`, strconv.Itoa(Seconds(r.RetryAfter)))
 	} else if r.Button.Automatic {
 		out = append(out, `" data-automatic="`...)
@@ -94,6 +98,9 @@ func (r *Refusal) appendFacts(out []byte, remedyLabel string) []byte {
 	if r.Rule.Line > 0 {
 		out = join(out, `<dt>Line `, strconv.Itoa(r.Rule.Line), ` of <a href="/robots.txt">robots.txt</a></dt><dd><code>`,
 			escape(r.ruleText()), "</code></dd>\n")
+	}
+	if r.Limit != "" {
+		out = join(out, "<dt>Limit</dt><dd>", escape(r.Limit), "</dd>\n")
 	}
 	first, then := r.remedy()
 	out = join(out, "<dt>", remedyLabel, "</dt><dd>", first, escape(then), "</dd>\n")

@@ -24,14 +24,14 @@ var english = &wording{
 	tag: "en",
 	headings: [...]string{
 		NoTrouble:  "This site limits bots, so please confirm that you are a person.",
-		NoCookie:   "Your browser did not keep the cookie that lets you in.",
 		NewAddress: "Your network address has changed, so please confirm once more.",
 		Crowded:    "Many pages are being read from your network just now.",
+		Busy:       "This site is very busy just now.",
 	},
 	advice: [...]string{
-		NoCookie:   "Please allow cookies for this site and try again.",
 		NewAddress: "If this keeps happening, switch off your VPN or try another network.",
 		Crowded:    "Please wait up to a minute, then continue.",
+		Busy:       "This page will try again in a few seconds.",
 	},
 	press: "Continue", newTab: "Open in a new tab", download: "If a download has started, you can close this page.",
 	why: "Why am I seeing this?", cookie: "The button sets one cookie, which lets this browser in for a day.",

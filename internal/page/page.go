@@ -20,6 +20,8 @@ type Refusal struct {
 	Reason     reason.Reason
 	Rule       rules.Rule
 	ID         string
+	Limit      string // which limit it has met
+	MustWait   bool   // and waiting for the end of that is all that it can do
 	RetryAfter time.Duration
 	BanEnds    time.Time     // zero unless a ban that has an end binds the client
 	BannedFor  reason.Reason // what earned that ban; none for a ban by hand
@@ -36,6 +38,7 @@ type Button struct {
 	Trouble   Trouble
 	Automatic bool // it presses itself if scripts run
 	OfferTab  bool // the page may be in a frame, where a browser may keep no cookie
+	LeadsAway bool // the URL is refused even with a pass
 }
 
 // Trouble is why a browser that has pressed the button is shown it again.
@@ -44,11 +47,14 @@ type Trouble uint8
 // The troubles.
 const (
 	NoTrouble  Trouble = iota
-	NoCookie           // it was given a pass a moment ago, and did not send it back
 	NewAddress         // its pass is for another address
 	Crowded            // its pass must wait for RetryAfter
+	Busy               // so must everybody, as the site is overloaded
 	troubles
 )
+
+// waits reports whether the page tries again by itself, since a press would not help.
+func (b *Button) waits() bool { return b.Trouble == Crowded || b.Trouble == Busy }
 
 // Seconds rounds a wait up, so that a client that waits exactly this long is served.
 func Seconds(wait time.Duration) int { return int(max(1, (wait+time.Second-1)/time.Second)) }
@@ -65,6 +71,8 @@ func (r *Refusal) ruleText() string {
 // remedy comes in two parts, to save joining them.
 func (r *Refusal) remedy() (first, then string) {
 	switch {
+	case r.MustWait:
+		return "", "Wait as long as Retry-After says, then take fewer pages."
 	case r.Reason != reason.Banned || r.BannedFor == reason.Banned:
 		return "", r.Reason.Remedy()
 	case r.BannedFor == reason.None:
@@ -88,7 +96,10 @@ func (r *Refusal) AppendText(out []byte) []byte {
 		out = strconv.AppendInt(append(out, "robots.txt line "...), int64(r.Rule.Line), 10)
 		out = join(out, ": ", r.ruleText(), "\n")
 	}
-	if r.Button.Action != "" && r.Button.Trouble != Crowded {
+	if r.Limit != "" {
+		out = join(out, "Limit: ", r.Limit, "\n")
+	}
+	if r.Button.Action != "" && !r.Button.waits() {
 		out = append(out, "If you are a person: reload the page with the Shift key held down, or open this URL in a new tab, and press Continue.\n"...)
 	}
 	first, then := r.remedy()

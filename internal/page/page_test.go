@@ -66,7 +66,7 @@ func TestTheReadersLanguageIsChosen(t *testing.T) {
 
 func TestEveryTranslationIsWholeAndMarked(t *testing.T) {
 	phrases := func(w *wording) []string {
-		return slices.Concat(w.headings[:], w.advice[NoCookie:], []string{w.press, w.newTab, w.download, w.why, w.cookie, w.translated})
+		return slices.Concat(w.headings[:], w.advice[NewAddress:], []string{w.press, w.newTab, w.download, w.why, w.cookie, w.translated})
 	}
 	for _, in := range translations {
 		var pages []byte

@@ -35,7 +35,7 @@ func TestOnlyTheHoldersFreshPassCounts(t *testing.T) {
 		"at no address":       {token, testKey, Holder{Site: "a.test"}, noon, false},
 		"on another site":     {token, testKey, Holder{"b.test", owner.Address}, noon, false},
 		"under another key":   {token, NewKey(), owner, noon, false},
-		"a ticket as a pass":  {testKey.Ticket(owner, noon), testKey, owner, noon, false},
+		"a ticket as a pass":  {testKey.Seal(Ticket{Holder: owner}, noon), testKey, owner, noon, false},
 		"with a byte missing": {token[1:], testKey, owner, noon, false},
 	} {
 		if good := c.key.Check(c.token, c.holder, c.at) != 0; good != c.good {
@@ -55,13 +55,13 @@ func TestOnlyTheHoldersFreshPassCounts(t *testing.T) {
 
 func TestTickets(t *testing.T) {
 	for _, to := range []Holder{owner, {"a.test", netip.MustParseAddr("203.0.113.7")}, {Site: "a.test"}} {
-		ticket := testKey.Ticket(to, noon)
+		ticket := testKey.Seal(Ticket{to, Question{7, noon}}, noon)
 		shownTo, ok := testKey.Redeem(ticket, to.Site, noon)
-		if !ok || !shownTo.Is(to) || testKey.Check(testKey.Issue(1, shownTo, noon), to, noon) != 1 {
+		if !ok || !shownTo.Is(to) || shownTo.Episode != 7 || !shownTo.Began.Equal(noon) || testKey.Check(testKey.Issue(1, shownTo.Holder, noon), to, noon) != 1 {
 			t.Errorf("a ticket for %v is taken for one of %v (%v)", to, shownTo, ok)
 		}
 	}
-	ticket := testKey.Ticket(owner, noon)
+	ticket := testKey.Seal(Ticket{Holder: owner}, noon)
 	for name, c := range map[string]struct {
 		key         *Key
 		token, site string

@@ -19,9 +19,7 @@ func (a *App) runMaintenance(ctx context.Context) {
 		p, now := a.process, time.Now()
 		a.directory.Verifier.Refresh(ctx, now)
 		a.refreshNetworks()
-		for _, site := range p.ledger.EndSwarms(now) {
-			a.announceSwarm(site, false)
-		}
+		p.monitor.Tick(now, a.announceEpisode)
 		if tick%minute == 0 || tick%fleetSave == 0 && p.ledger.Shared() {
 			p.tally.Save(p.ledger, now)
 		}

@@ -103,12 +103,3 @@ func (a *App) announceUnban(ban *ledger.Ban) {
 		a.emitBan(unbanEvent, ban)
 	}
 }
-
-func (a *App) announceSwarm(site string, on bool) {
-	name, message := swarmOffEvent, "swarm defence is off"
-	if on {
-		name, message = swarmOnEvent, "swarm defence is on: browsers must press a button on paths that robots.txt disallows"
-	}
-	a.log.every.Warn(message, zap.String("site", site))
-	a.emit(name, map[string]any{"site": site})
-}

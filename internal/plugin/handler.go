@@ -6,9 +6,8 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddygatekeeper/caddy-gatekeeper/gatekeeper"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/gate"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/server"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
 )
 
@@ -19,11 +18,11 @@ type Handler struct {
 	app        *App
 	server     *caddyhttp.Server
 	policy     *policy.Policy
-	gate       *gatekeeper.Gate
+	gate       *gate.Gate
 	sites      *site.Cache
 	proxyWatch proxyWatch
 
-	allow, deny, challenge caddyhttp.MatcherSets
+	allow, deny, challenge, noExemptions caddyhttp.MatcherSets
 }
 
 // CaddyModule returns the Caddy module information.
@@ -50,13 +49,13 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 		h.app.watchRoutes(h.server)
 	}
 	h.sites = h.newSites()
-	h.gate = gatekeeper.Assemble(h.app.parts(h.policy, h.sites))
+	h.gate = gate.New(h.app.parts(h.policy, h.sites))
 	return nil
 }
 
-func (a *App) parts(p *policy.Policy, sites *site.Cache) server.Parts {
-	return server.Parts{
-		Policy: p, Sites: sites, Directory: a.directory, Ledger: a.process.ledger, Tally: a.process.tally,
+func (a *App) parts(p *policy.Policy, sites *site.Cache) gate.Parts {
+	return gate.Parts{
+		Policy: p, Sites: sites, Directory: a.directory, Ledger: a.process.ledger, Monitor: a.process.monitor, Tally: a.process.tally,
 		Episodes: a.announceEpisode, PassKey: a.passKey, VerifyTimeout: a.VerifyTimeout.Or(defaultVerifyTimeout),
 	}
 }
@@ -82,6 +81,9 @@ func (h *Handler) Prepare(ctx caddy.Context, defaults *GateOptions) (p *policy.P
 		return nil, err
 	}
 	if h.challenge, err = h.loadMatchers(ctx, "challenge", "ChallengeRaw"); err != nil {
+		return nil, err
+	}
+	if h.noExemptions, err = h.loadMatchers(ctx, "no_exemptions", "NoExemptionsRaw"); err != nil {
 		return nil, err
 	}
 	if p, err = policy.New(h.Options); err != nil {

@@ -52,7 +52,7 @@ func (l *logbook) reportDropped() {
 	}
 }
 
-// logVisit writes a line for the first few refusals of an episode, and the first of a client's flags.
+// logVisit writes a line for the first few refusals of a series, and the first of a client's flags.
 func (a *App) logVisit(v *visit.Visit) {
 	message := "request refused"
 	if v.Outcome == reason.Flagged {

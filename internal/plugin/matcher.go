@@ -10,8 +10,8 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddygatekeeper/caddy-gatekeeper/gatekeeper"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/gate"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
@@ -29,7 +29,7 @@ type MatchBot struct {
 	Verified bool `json:"verified,omitempty"`
 
 	app  *App
-	gate *gatekeeper.Gate // only identifies
+	gate *gate.Gate // only identifies
 	// A site that names just our names, so that they are recognised in a User-Agent where no gate ran.
 	site       *site.Site
 	proxyWatch proxyWatch
@@ -53,7 +53,7 @@ func (m *MatchBot) Provision(ctx caddy.Context) (err error) {
 	if m.app, err = appOf(ctx); err != nil {
 		return err
 	}
-	m.gate = gatekeeper.Assemble(m.app.parts(nil, nil))
+	m.gate = gate.New(m.app.parts(nil, nil))
 	return nil
 }
 

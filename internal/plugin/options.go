@@ -29,6 +29,9 @@ type GateOptions struct {
 	// Requests for which a browser must press a button first.
 	ChallengeRaw caddyhttp.RawMatcherSets `json:"challenge,omitempty" caddy:"namespace=http.matchers"`
 
+	// Requests that get no exemption, whatever they claim: helpers, feeds, credentials and downloads too.
+	NoExemptionsRaw caddyhttp.RawMatcherSets `json:"no_exemptions,omitempty" caddy:"namespace=http.matchers"`
+
 	// "page" (the default) answers with the built-in page. "error" hands refusals to
 	// handle_errors, except that a browser still gets the continue page.
 	RefuseWith RefuseWith `json:"refuse_with,omitempty"`
@@ -43,7 +46,8 @@ func (o GateOptions) over(defaults *GateOptions) GateOptions {
 		Options:    o.Over(defaults.Options),
 		RobotsFile: cmp.Or(o.RobotsFile, defaults.RobotsFile), RobotsRefresh: cmp.Or(o.RobotsRefresh, defaults.RobotsRefresh),
 		AllowRaw: slices.Concat(defaults.AllowRaw, o.AllowRaw), DenyRaw: slices.Concat(defaults.DenyRaw, o.DenyRaw),
-		ChallengeRaw: slices.Concat(defaults.ChallengeRaw, o.ChallengeRaw), RefuseWith: cmp.Or(o.RefuseWith, defaults.RefuseWith),
+		ChallengeRaw: slices.Concat(defaults.ChallengeRaw, o.ChallengeRaw), NoExemptionsRaw: slices.Concat(defaults.NoExemptionsRaw, o.NoExemptionsRaw),
+		RefuseWith: cmp.Or(o.RefuseWith, defaults.RefuseWith),
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/decide"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/gate"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
@@ -41,10 +43,10 @@ func matchedAddress(v *visit.Visit, caddys string) netip.Addr {
 	return v.Peer
 }
 
-// Override runs the allow, deny and challenge matchers, which see the client in v.
-func (h *Handler) Override(r *http.Request, v *visit.Visit) (visit.Override, error) {
-	if len(h.allow)+len(h.deny)+len(h.challenge) == 0 {
-		return visit.NoOverride, nil
+// Match runs the owner's matchers, which see the client in v.
+func (h *Handler) Match(r *http.Request, v *visit.Visit) (matched gate.Matched, err error) {
+	if len(h.allow)+len(h.deny)+len(h.challenge)+len(h.noExemptions) == 0 {
+		return matched, nil
 	}
 	ShowToMatchers(r, v)
 	vars, _ := r.Context().Value(caddyhttp.VarsCtxKey).(map[string]any)
@@ -54,16 +56,26 @@ func (h *Handler) Override(r *http.Request, v *visit.Visit) (visit.Override, err
 		defer func() { vars[caddyhttp.ClientIPVarKey] = caddys }()
 	}
 	defer delete(vars, sharedAddressVar)
-	options := [...]caddyhttp.MatcherSets{visit.Allowed: h.allow, visit.Denied: h.deny, visit.Challenged: h.challenge}
-	for override, sets := range options {
-		if visit.Override(override) == visit.Denied && !v.Address.IsValid() {
+	options := [...]caddyhttp.MatcherSets{decide.Allowed: h.allow, decide.Denied: h.deny, decide.Challenged: h.challenge}
+	for override := decide.Allowed; override <= decide.Challenged && matched.Override == decide.NoOverride; override++ {
+		if override == decide.Denied && !v.Address.IsValid() {
 			vars[sharedAddressVar] = true
 		}
-		for _, set := range sets {
-			if match, err := set.MatchWithError(r); match && err == nil || err != nil && !errors.Is(err, errSharedAddress) {
-				return visit.Override(override), err
-			}
+		if match, err := anyMatch(options[override], r); err != nil {
+			return matched, err
+		} else if match {
+			matched.Override = override
 		}
 	}
-	return visit.NoOverride, nil
+	matched.NoExemptions, err = anyMatch(h.noExemptions, r)
+	return matched, err
+}
+
+func anyMatch(sets caddyhttp.MatcherSets, r *http.Request) (bool, error) {
+	for _, set := range sets {
+		if match, err := set.MatchWithError(r); match && err == nil || err != nil && !errors.Is(err, errSharedAddress) {
+			return match, err
+		}
+	}
+	return false, nil
 }

@@ -31,8 +31,8 @@ type outcome struct {
 	reason   reason.Reason
 	verdict  reason.Outcome
 
-	signed, hearsay, proxied bool
-	judged                   bool // it has a verdict, and not only a client
+	signed, untrustedAddr, proxied bool
+	judged                         bool // it has a verdict, and not only a client
 }
 
 // claim is who a client is, as far as a matcher asks.
@@ -48,7 +48,7 @@ func claimOf(v *visit.Visit) claim { return claim{v.Name, v.RobotsName, v.Kind, 
 func outcomeOf(v *visit.Visit) outcome {
 	return outcome{
 		claim: claimOf(v), rule: v.Rule.Text, disguise: v.Disguise, pass: v.Pass, id: v.ID, reasons: v.Reasons, reason: v.Reason, verdict: v.Outcome,
-		signed: v.Signed, hearsay: v.UntrustedAddr, proxied: v.Proxied, judged: true,
+		signed: v.Signed, untrustedAddr: v.UntrustedAddr, proxied: v.Proxied, judged: true,
 	}
 }
 
@@ -104,7 +104,7 @@ func (o *outcome) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 		}
 	}
 	addIf("signed", o.signed)
-	addIf("hearsay", o.hearsay)
+	addIf("hearsay", o.untrustedAddr)
 	addIf("proxied", o.proxied)
 	others := o.reasons.Without(o.reason)
 	if others == 0 {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/gate"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
 )
@@ -19,6 +20,7 @@ import (
 type process struct {
 	ledger  *ledger.Ledger
 	tally   *tally.Tally
+	monitor *gate.Monitor
 	metrics *metrics
 	logger  *slog.Logger
 
@@ -38,7 +40,7 @@ type processKey struct{}
 func joinProcess(a *App) *process {
 	// The constructor cannot fail.
 	pooled, _, _ := processes.LoadOrNew(processKey{}, func() (caddy.Destructor, error) {
-		p := &process{tally: tally.New(), store: Store{Type: MemoryStore}}
+		p := &process{tally: tally.New(), monitor: gate.NewMonitor(), store: Store{Type: MemoryStore}}
 		p.current.Store(a)
 		p.logger = slog.New(relay{p})
 		p.ledger = ledger.New(ledger.DefaultMaxClients, p.logger)

@@ -9,18 +9,20 @@ import (
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/gate"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
-// exchange is one request through Caddy. It implements server.Exchange.
+// exchange is one request through Caddy. It implements gate.Exchange.
 type exchange struct {
 	inbound
 	handler *Handler
 	writer  http.ResponseWriter
 	next    caddyhttp.Handler
 	visit   visit.Visit
+	watcher watcher
 }
 
 var spareExchanges = sync.Pool{New: func() any { return new(exchange) }}
@@ -81,8 +83,8 @@ func (x *exchange) Original(v *visit.Visit) *http.Request {
 	return v.SignedRequest(x.requestURI, x.url)
 }
 
-func (x *exchange) Override(v *visit.Visit) (visit.Override, error) {
-	return x.handler.Override(x.request, v)
+func (x *exchange) Match(v *visit.Visit) (gate.Matched, error) {
+	return x.handler.Match(x.request, v)
 }
 
 func (x *exchange) Decided(v *visit.Visit) {
@@ -99,9 +101,6 @@ func (x *exchange) Decided(v *visit.Visit) {
 	if v.BanShed {
 		app.log.capped.Warn("an address earned a ban, and there is no room for more; its requests are still judged one by one")
 	}
-	if v.SwarmBegan {
-		app.announceSwarm(v.Site.Name, true)
-	}
 }
 
 func (x *exchange) Answering(v *visit.Visit) error {
@@ -113,7 +112,8 @@ func (x *exchange) Answering(v *visit.Visit) error {
 }
 
 func (x *exchange) Next(w http.ResponseWriter, r *http.Request, v *visit.Visit) error {
-	err := x.next.ServeHTTP(w, r)
+	x.watcher = watcher{ResponseWriterWrapper: caddyhttp.ResponseWriterWrapper{ResponseWriter: w}, visit: v, sent: time.Now()}
+	err := x.next.ServeHTTP(&x.watcher, r)
 	v.Took = time.Since(v.Time)
 	if after, ok := x.vars[laterVar].(*later); ok {
 		v.Superseded, v.Uncounted = after.gates > v.GatesBefore, after.uncounted

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/decide"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 	"github.com/caddygatekeeper/caddy-gatekeeper/rules"
@@ -49,11 +50,13 @@ type Options struct {
 	// How many HTML pages a client may take without giving a name and a contact.
 	Scraping Scraping `json:"scraping,omitzero"`
 
-	// How many pages an unverified address may fetch. Default: 600/10m.
+	// How many pages an unverified address may fetch. Past it a crawler is refused, and others
+	// are flagged unless heavy is set to block. Default: 600/10m.
 	Heavy Limit `json:"heavy,omitzero"`
 
 	// How many requests browsers and unverified helpers may make, all together, for
-	// paths that * disallows, before they must press a button; or "always". Default: no limit.
+	// paths that * disallows, before they must press a button; or "always"; or "off", which
+	// switches off every defence against swarms. Default: the gate finds out by asking a few.
 	Swarm SwarmLimit `json:"swarm,omitzero"`
 
 	// An e-mail address or URL, which refusals give as the way to reach the owner.
@@ -95,20 +98,17 @@ type Scraping struct {
 
 // Policy is Options, checked and with the defaults applied.
 type Policy struct {
-	Observe     bool
-	Anonymize   bool // people's addresses are truncated in what is recorded
-	Ban         Ban
-	Heavy       Limit
-	Swarm       Limit // zero if there is none
-	SwarmAlways bool
-	Scraping    Scraping
-	OptOut      []agent.Purpose
-	HasAllow    bool // an allow option may ask who the client is
+	decide.Policy
+	Anonymize bool // people's addresses are truncated in what is recorded
+	Ban       Ban
+	Heavy     Limit
+	Swarm     SwarmLimit
+	Scraping  Scraping
+	OptOut    []agent.Purpose
+	HasAllow  bool // an allow option may ask who the client is
 
 	Contact, FeedURL string
 
-	actions              [reason.Count]reason.Action
-	reasons, setByOwner  reason.Set
 	helpers              []agent.Purpose
 	trapPaths            []string
 	traps, probes        *rules.Group
@@ -122,33 +122,38 @@ type Ban struct {
 	For, Max    time.Duration
 }
 
+// The spans of heavy and of scraping's pages, unless the owner says otherwise.
+const (
+	DefaultHeavySpan = 10 * time.Minute
+	DefaultPagesSpan = 24 * time.Hour
+)
+
 // New checks options and applies the defaults.
 func New(o Options) (*Policy, error) {
 	p := &Policy{
-		Observe: o.Observe, Heavy: o.Heavy.or(Limit{600, 10 * time.Minute}),
-		Swarm: o.Swarm.Limit, SwarmAlways: o.Swarm.Always, Contact: o.Contact, FeedURL: o.FeedURL,
-		Scraping: o.Scraping.over(Scraping{Limit{2000, 24 * time.Hour}, 200, 30}), OptOut: o.OptOut,
+		Policy: decide.Policy{Observe: o.Observe}, Heavy: o.Heavy.or(Limit{600, DefaultHeavySpan}),
+		Swarm: o.Swarm, Contact: o.Contact, FeedURL: o.FeedURL,
+		Scraping: o.Scraping.over(Scraping{Limit{2000, DefaultPagesSpan}, 200, 30}), OptOut: o.OptOut,
 		helpers: o.Exempt, trapPaths: o.Traps,
 	}
 	if o.Observe && o.Enforce {
 		return nil, errors.New("observe and enforce contradict each other; accepted: one of them")
 	}
 	for why := range reason.Every.All() {
-		if p.actions[why] = why.Default(); o.Strict {
-			p.actions[why] = reason.Block
+		if p.Actions[why] = why.Default(); o.Strict {
+			p.Actions[why] = reason.Block
 		}
 	}
 	for why, action := range o.On {
 		if why == reason.None {
 			return nil, errors.New("on: a reason's name is empty")
 		}
-		p.actions[why], p.setByOwner = action, p.setByOwner.With(why)
+		p.Actions[why], p.Explicit = action, p.Explicit.With(why)
 	}
-	for why := range reason.Every.All() {
-		if p.actions[why] != reason.Off {
-			p.reasons = p.reasons.With(why)
-		}
+	if o.Swarm.Off {
+		p.Actions[reason.Swarm] = reason.Off
 	}
+	p.HeavyForAll = p.Actions[reason.Heavy] == reason.Block && (o.Strict || p.Explicit.Has(reason.Heavy))
 	if slices.Contains(o.Exempt, agent.NoPurpose) {
 		return nil, errors.New("exempt: a purpose is empty")
 	}
@@ -203,18 +208,12 @@ func (o *BanOptions) Resolve() (Ban, error) {
 }
 
 // Action is what a reason is set to, before observe.
-func (p *Policy) Action(why reason.Reason) reason.Action { return p.actions[why] }
+func (p *Policy) Action(why reason.Reason) reason.Action { return p.Actions[why] }
 
 // Enforces reports whether the reason really refuses.
 func (p *Policy) Enforces(why reason.Reason) bool {
-	return !p.Observe && p.actions[why] == reason.Block
+	return !p.Observe && p.Actions[why] == reason.Block
 }
-
-// Reasons are those that are not off.
-func (p *Policy) Reasons() reason.Set { return p.reasons }
-
-// SetByOwner reports whether an `on` option names the reason.
-func (p *Policy) SetByOwner(why reason.Reason) bool { return p.setByOwner.Has(why) }
 
 // Helps reports whether a bot with this purpose is a helper. A nil policy is the default one.
 func (p *Policy) Helps(purpose agent.Purpose) bool {

@@ -29,6 +29,21 @@ func (p *Policy) IsProbe(u *visit.URL) bool {
 	return builtInProbe(first) || covers(p.probes, u)
 }
 
+// forgeViews are the segments below which a forge shows a repository's files, whatever their names.
+var forgeViews = []string{"raw", "plain", "blob", "tree", "blame", "branch", "commit", "commits", "tag"}
+
+// IsProbeInFolder reports whether the URL has a built-in probe's name below the root. That is no probe if a reader asks for it.
+func (*Policy) IsProbeInFolder(u *visit.URL) bool {
+	served, _ := u.Served()
+	path, _, _ := strings.Cut(served, "?")
+	for segment := range strings.SplitSeq(path, "/") {
+		if probe := builtInProbe(segment); probe || slices.Contains(forgeViews, segment) {
+			return probe
+		}
+	}
+	return false
+}
+
 func builtInProbe(name string) bool {
 	if !strings.Contains(name, ".") {
 		return false

@@ -105,27 +105,33 @@ func (c *Count) UnmarshalJSON(value []byte) error {
 	return nil
 }
 
-// SwarmLimit is a Limit, or "always".
+// SwarmLimit is a Limit, "always" or "off". The zero value leaves it to the gate.
 type SwarmLimit struct {
-	Limit  Limit
-	Always bool
+	Limit       Limit
+	Always, Off bool
 }
 
-// UnmarshalText reads a limit or "always".
+// SetByOwner reports whether the owner has said when disallowed pages need the button.
+func (s SwarmLimit) SetByOwner() bool { return s.Always || s.Limit.Count > 0 }
+
+// UnmarshalText reads a limit, "always" or "off".
 func (s *SwarmLimit) UnmarshalText(value []byte) error {
-	if s.Always = string(value) == "always"; s.Always {
+	if s.Always, s.Off = string(value) == "always", string(value) == "off"; s.Always || s.Off {
 		return nil
 	}
 	if err := s.Limit.UnmarshalText(value); err != nil {
-		return fmt.Errorf("%w; or always", err)
+		return fmt.Errorf("%w; or always, or off", err)
 	}
 	return nil
 }
 
 // MarshalText writes the limit as a Caddyfile would.
 func (s SwarmLimit) MarshalText() ([]byte, error) {
-	if s.Always {
+	switch {
+	case s.Always:
 		return []byte("always"), nil
+	case s.Off:
+		return []byte("off"), nil
 	}
 	return s.Limit.MarshalText()
 }

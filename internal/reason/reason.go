@@ -71,12 +71,10 @@ type Set uint32
 // Every is the set of all reasons. It stops compiling when they outgrow a Set.
 const Every Set = 1<<Count - 2
 
-// Having returns the reasons with a trait.
-func Having(trait Trait) (s Set) {
-	for r := range Every.All() {
-		if table[r].traits&trait != 0 {
-			s = s.With(r)
-		}
+// SetOf returns the set of these reasons.
+func SetOf(reasons ...Reason) (s Set) {
+	for _, r := range reasons {
+		s = s.With(r)
 	}
 	return s
 }

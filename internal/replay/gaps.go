@@ -36,7 +36,7 @@ type browsers struct {
 
 func (b *browsers) see(v *visit.Visit) {
 	switch {
-	case b.anyGenuine || !v.SendsFetchMetadata || !v.HTTPS || v.Partial || !v.ForPage():
+	case b.anyGenuine || !v.SendsFetchMetadata || !v.HTTPS || v.Partial || !v.Facts.Request.Page:
 	case v.Disguise == visit.NoDisguise:
 		b.anyGenuine = true
 	case v.Disguise == v.LoggedDisguise: // the live gate saw the same

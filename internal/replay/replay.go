@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/decide"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/pass"
@@ -26,6 +28,8 @@ const (
 	rewindAfter = time.Minute
 	rewindLines = 4
 )
+
+const tickEvery = 30 * time.Second
 
 // keptBans is far more than a report lists. Older ones are only counted.
 const keptBans = 10_000
@@ -68,7 +72,8 @@ type player struct {
 	visit         visit.Visit
 	chain         proxychain.Watch
 	clock, latest time.Time
-	late          int // lines in a row from long before the clock
+	ticked        time.Time // when the monitor last looked at its episodes
+	late          int       // lines in a row from long before the clock
 
 	// The ledger forgets bans that have ended, so those made are kept here, oldest first.
 	bans        []*ledger.Ban
@@ -111,6 +116,7 @@ func (p *player) keep(ban *ledger.Ban) {
 }
 
 func (p *player) report(stats accesslog.Stats) *report.Report {
+	p.monitor.Tick(p.ticked.Add(tickEvery), p.Episodes)
 	slices.Reverse(p.bans)
 	result := report.Of(p.Tally, report.Query{Site: p.only, Now: p.latest, Robots: p.robotsOf}, p.bans)
 	result.Bans.More += p.droppedBans
@@ -137,7 +143,7 @@ func (p *player) judge(v *visit.Visit, host, signer string) error {
 		return err
 	case applied == nil:
 		p.unguarded++
-		v.Site, v.Verdict = site.New(site.Canonical(host), nil), visit.Verdict{}
+		v.Site, v.Verdict, v.Result = site.New(site.Canonical(host), nil), decide.Verdict{}, visit.Result{}
 		p.Tally.Record(v)
 	default:
 		p.countGaps(v)
@@ -168,13 +174,18 @@ func (p *player) tick(at time.Time) time.Time {
 	if p.late == rewindLines {
 		p.rewinds++
 		p.Forget()
-		p.clock, p.late = at, 0
+		p.clock, p.ticked, p.late = at, at, 0
 	}
 	if at.After(p.clock) {
 		p.clock = at
 	}
 	if p.clock.After(p.latest) {
 		p.latest = p.clock
+	}
+	// An episode must end in a gap of the log, not at the next line.
+	for p.ticked = cmp.Or(p.ticked, p.clock); p.clock.Sub(p.ticked) >= tickEvery; {
+		p.ticked = p.ticked.Add(tickEvery)
+		p.monitor.Tick(p.ticked, p.Episodes)
 	}
 	return p.clock
 }

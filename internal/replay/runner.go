@@ -9,14 +9,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/caddygatekeeper/caddy-gatekeeper/gatekeeper"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/directory"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/gate"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/optout"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/plugin"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/server"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
@@ -36,6 +35,7 @@ type Options struct {
 type Runner struct {
 	Directory *directory.Directory
 	Ledger    *ledger.Ledger
+	monitor   *gate.Monitor
 	Anonymize bool
 	// Tally, if set before Forget is called, counts every request that a gate guards.
 	Tally *tally.Tally
@@ -54,7 +54,7 @@ type Runner struct {
 type guard struct {
 	handler *plugin.Handler
 	policy  *policy.Policy
-	gate    *gatekeeper.Gate
+	gate    *gate.Gate
 	sites   *site.Cache
 }
 
@@ -97,9 +97,9 @@ func New(opts Options) (r *Runner, err error) {
 
 // Forget starts every client's conduct afresh.
 func (r *Runner) Forget() {
-	r.Ledger = ledger.New(r.maxClients, r.logger)
+	r.Ledger, r.monitor = ledger.New(r.maxClients, r.logger), gate.NewMonitor()
 	for _, g := range r.guards {
-		g.gate = gatekeeper.Assemble(server.Parts{Policy: g.policy, Directory: r.Directory, Ledger: r.Ledger, Tally: r.Tally, Episodes: r.Episodes})
+		g.gate = gate.New(gate.Parts{Policy: g.policy, Directory: r.Directory, Ledger: r.Ledger, Monitor: r.monitor, Tally: r.Tally, Episodes: r.Episodes})
 	}
 }
 
@@ -163,7 +163,7 @@ var nowhere = site.New("", nil)
 
 // exchange is a request that needs no answer.
 type exchange struct {
-	server.Unanswered
+	gate.Unanswered
 	ctx     context.Context
 	handler *plugin.Handler
 	request *http.Request
@@ -171,6 +171,6 @@ type exchange struct {
 
 func (x *exchange) Context() context.Context { return x.ctx }
 
-func (x *exchange) Override(v *visit.Visit) (visit.Override, error) {
-	return x.handler.Override(x.request, v)
+func (x *exchange) Match(v *visit.Visit) (gate.Matched, error) {
+	return x.handler.Match(x.request, v)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/exempt"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/finding"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
@@ -53,7 +54,7 @@ func TestAScrapersEarlierPagesCountAsBots(t *testing.T) {
 
 func TestWhoWasBothered(t *testing.T) {
 	counts, webhook := tally.New(), tt.Stranger("PartnerSync").Asking("/hook?token=s3cret").Refused(reason.Heavy)
-	webhook.Excuse = visit.Credentials
+	webhook.Exemption = exempt.Credentials
 	webhook.Record(counts, 2)
 	tt.Stranger("").Asking("/jobs/export").Refused(reason.Unidentified).Record(counts, 4)
 	tt.Bot("Googlebot", agent.Search, verify.Refuted).Refused(reason.Spoofed).Record(counts, 9)

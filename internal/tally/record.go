@@ -167,7 +167,7 @@ func (e *entry) worthRows() bool {
 
 // ofWholeSite reports whether a reason says nothing of the one client that met it.
 func ofWholeSite(why reason.Reason) bool {
-	return why == reason.Swarm || why == reason.Challenged || why.Name() == "overloaded"
+	return why == reason.Swarm || why == reason.Challenged || why == reason.Overloaded
 }
 
 func (e *entry) outcomes() Outcomes {
@@ -229,7 +229,7 @@ func (e *entry) countRows() {
 
 // inDoubt reports whether the owner might want the client let in.
 func (e *entry) inDoubt() bool {
-	if e.wanted() || e.Vouched() {
+	if e.wanted() || e.Trusted() {
 		return true
 	}
 	// A person who is taken for a bot presses continue, unless observe kept the page from them.
@@ -244,7 +244,7 @@ func (e *entry) wanted() bool {
 	if e.hostile() || e.visitor == Unproven || e.visitor == Impostor {
 		return false
 	}
-	return e.Kind != agent.Crawler || e.Excuse.Purposeful() || e.Purpose == agent.Search && e.Vouched()
+	return e.Kind != agent.Crawler || e.Exemption.Wanted() || e.Purpose == agent.Search && e.Trusted()
 }
 
 // countAddress leaves the name out of the key, so that a scraper cannot hide by changing it.

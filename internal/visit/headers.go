@@ -4,10 +4,7 @@ import (
 	"crypto/tls"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
-
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
 )
 
 // HeaderName is a header's name in Go's canonical form, which makes a look-up one map access.
@@ -22,6 +19,7 @@ const (
 	CDNLoop         HeaderName = "Cdn-Loop"
 	ClientHints     HeaderName = "Sec-Ch-Ua"
 	CloudFrontID    HeaderName = "X-Amz-Cf-Id"
+	ContentType     HeaderName = "Content-Type"
 	Cookie          HeaderName = "Cookie"
 	FetchDest       HeaderName = "Sec-Fetch-Dest"
 	FetchMode       HeaderName = "Sec-Fetch-Mode"
@@ -40,10 +38,7 @@ const (
 	UpgradeInsecure HeaderName = "Upgrade-Insecure-Requests"
 	UserAgent       HeaderName = "User-Agent"
 	Via             HeaderName = "Via"
-	WebSocketKey    HeaderName = "Sec-Websocket-Key"
 )
-
-var prefetchHeaders = [...]HeaderName{"Sec-Purpose", "Purpose", "X-Purpose", "X-Moz"}
 
 // Get returns a header's first value.
 func (r *Request) Get(name HeaderName) string {
@@ -84,46 +79,6 @@ func (r *Request) MayBeFromCDN() bool {
 // WebSocket reports whether the request opens a WebSocket, for which browsers send no Sec-Fetch-Mode.
 func (r *Request) WebSocket() bool {
 	return r.Method == http.MethodConnect || strings.EqualFold(r.Get(Upgrade), "websocket")
-}
-
-// Prefetch reports whether a browser is fetching a link that may never be followed.
-func (r *Request) Prefetch() bool { return slices.ContainsFunc(prefetchHeaders[:], r.Has) }
-
-// Unasked reports whether a browser made the request on its own: a prefetch, or a part of a page.
-func (r *Request) Unasked() bool {
-	if r.Prefetch() {
-		return true
-	}
-	if mode := r.Get(FetchMode); mode != "" {
-		dest := r.Get(FetchDest)
-		return mode != "navigate" || dest != "" && dest != "document"
-	}
-	// Over plain HTTP, and in old browsers, only these tell.
-	accept := r.Get(Accept)
-	return strings.HasPrefix(accept, "image/") || strings.HasPrefix(accept, "text/css") || r.WebSocket()
-}
-
-// SentByOthers reports whether a browser may have been led here by another site, or by a pasted link.
-func (r *Request) SentByOthers() bool {
-	if from := r.Get(FetchSite); from != "" {
-		return from == "cross-site" || from == "none"
-	}
-	referer, err := url.Parse(r.Get(Referer))
-	if err != nil || referer.Host == "" {
-		// A browser that sends no Sec-Fetch-Site, and no Referer, was handed the link.
-		// A scraper looks the same, but rarely asks for HTML by name.
-		return r.Partial || !r.HTTPS && strings.HasPrefix(r.Get(Accept), "text/html")
-	}
-	return site.Canonical(referer.Host) != r.Site.Name
-}
-
-// OthersMayCause reports whether another site, or a tag in a comment, could have made a browser send the request.
-func (r *Request) OthersMayCause() bool {
-	if from := r.Get(FetchSite); from != "" {
-		return from == "cross-site" || from == "same-site" || r.Unasked()
-	}
-	// Without fetch metadata nothing tells, since a page can hide its Referer.
-	return r.Partial || r.Has(AcceptLanguage) || r.Has(Referer)
 }
 
 // Reads reports whether the method is GET or HEAD.

@@ -3,13 +3,12 @@ package visit
 import (
 	"crypto/tls"
 	"slices"
-	"strings"
 )
 
 // Disguise names the evidence that a client is not the browser that it claims to be.
 type Disguise string
 
-// The kinds of evidence. The first two are certain. A few real people show each of the others too.
+// The kinds of evidence. A few real people show each of them, so none earns a strike.
 const (
 	NoDisguise       Disguise = ""
 	NoMetadata       Disguise = "no_metadata"
@@ -21,12 +20,12 @@ const (
 	NoEncodings      Disguise = "encodings"
 )
 
-// Certain reports whether no real browser shows this evidence.
-func (d Disguise) Certain() bool { return d == NoMetadata || d == PartialMetadata }
+// LacksMetadata reports whether the Sec-Fetch headers, which tell a page from its parts, cannot be believed.
+func (d Disguise) LacksMetadata() bool { return d == NoMetadata || d == PartialMetadata }
 
 var disguiseSentences = map[Disguise]string{
-	NoMetadata:       "It sent no Sec-Fetch headers, which the browser that it names always sends.",
-	PartialMetadata:  "Its Sec-Fetch headers are a set that no browser sends.",
+	NoMetadata:       "It sent no Sec-Fetch headers, which the browser that it names sends for a page.",
+	PartialMetadata:  "Its Sec-Fetch headers are not a set that the browser that it names sends.",
 	OtherHandshake:   "Its TLS handshake is not that of the browser that it names: it is a program, or a reader behind TLS inspection.",
 	OldVersion:       "It names a browser that is older than the TLS version that it speaks.",
 	OtherClientHints: "Its Sec-CH-UA header names another browser than its User-Agent does.",
@@ -66,35 +65,6 @@ func HandshakeOf(hello *tls.ClientHelloInfo) Handshake {
 		h |= NotInBrowsers
 	}
 	return h
-}
-
-var (
-	pageDestinations = setOf(`document iframe frame`)
-	dataEndings      = setOf(`.json .xml .txt .csv .pdf .zip .gz .tgz .xz .bz2 .7z .epub .docx .xlsx .pptx .odt .exe .dmg .apk .iso`)
-)
-
-// ForPage reports whether the request is for a page: it is, unless its fetch metadata, its Accept or the URL's ending says otherwise.
-func (r *Request) ForPage() bool {
-	if dest := r.Get(FetchDest); dest != "" && dest != "document" && !pageDestinations[dest] && r.Get(FetchMode) != "navigate" {
-		return false
-	}
-	if accept := r.Get(Accept); accept != "" && !strings.HasPrefix(accept, "*/*") && !strings.Contains(accept, "html") {
-		return false
-	}
-	return !r.ForFile()
-}
-
-// ForFile reports whether the URL ends like an asset, a download or data.
-func (r *Request) ForFile() bool {
-	ending := r.ending()
-	return ending != "" && (assetEndings[ending] || dataEndings[ending])
-}
-
-// Navigating reports whether the request has the headers with which a browser asks for a page to show.
-func (r *Request) Navigating() bool {
-	// A service worker that passes a navigation on changes its mode.
-	return r.Get(FetchMode) == "navigate" ||
-		strings.HasPrefix(r.Get(Accept), "text/html") && r.Has(AcceptLanguage) && (r.Has(UpgradeInsecure) || r.Has(FetchMode))
 }
 
 // Forwarded reports whether a proxy, trusted or not, says that it has handled the request.

@@ -3,15 +3,21 @@ package visit
 import (
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/exempt"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/overload"
 )
 
 // Response is what the client was sent.
 type Response struct {
-	Status      int   // zero if it was not watched, as for a reader's page
-	Bytes       int64 // likewise
+	Status      int // zero stands for 200
+	Bytes       int64
 	ContentType string
+	Attachment  bool // it is to be saved, not shown
+	Compressed  bool
 	PassIssued  bool          // it answered a press of the continue button with a pass
 	Took        time.Duration // until the site had sent all of it
 	// SiteTime is how long the site took to its first byte, or what a log gives. Zero means that it is not known.
@@ -21,6 +27,35 @@ type Response struct {
 	Superseded bool
 	// Uncounted is set if the site served no page: a later gate refused it, or it was the dashboard's.
 	Uncounted bool
+
+	place overload.Ticket
+}
+
+// Hold keeps the request's place at the site until its first byte, or until Release.
+func (r *Response) Hold(place overload.Ticket) { r.place = place }
+
+// Release frees the place of a request that ended without a first byte.
+func (r *Response) Release() {
+	if r.place != (overload.Ticket{}) {
+		r.place.Done(time.Now(), false)
+		r.place = overload.Ticket{}
+	}
+}
+
+// FirstByte notes the start of the response to a request that the site was handed at sent. Only the first final status counts.
+func (v *Visit) FirstByte(status int, header http.Header, sent time.Time) {
+	if v.SiteTime != 0 || status < http.StatusOK && status != http.StatusSwitchingProtocols {
+		return
+	}
+	v.Status, v.SiteTime = status, max(time.Since(sent), 1)
+	if contentType := header["Content-Type"]; len(contentType) > 0 {
+		v.ContentType = contentType[0]
+	}
+	disposition := header["Content-Disposition"]
+	v.Attachment, v.Compressed = len(disposition) > 0 && strings.HasPrefix(disposition[0], "attachment"), len(header["Content-Encoding"]) > 0
+	// An error that comes at once says nothing of how long a page takes.
+	v.place.Done(sent.Add(v.SiteTime), v.Method == http.MethodGet && status < http.StatusInternalServerError && v.GotHTML())
+	v.place = overload.Ticket{}
 }
 
 // usualHTML spares most pages the parsing of their type.
@@ -40,7 +75,7 @@ func (v *Visit) GotPage() bool {
 	case "image", "font", "audio", "video":
 		return false
 	case "text", "application":
-		return !assetSubtypes[subtype]
+		return !slices.Contains(assetSubtypes, subtype)
 	}
 	return true
 }
@@ -48,20 +83,19 @@ func (v *Visit) GotPage() bool {
 // Redirected reports whether the client was sent on to another URL.
 func (r *Response) Redirected() bool { return r.Status/100 == 3 && r.Status != http.StatusNotModified }
 
-// GotHTML reports whether the client read an HTML page, not an error or a redirect.
+// GotHTML reports whether the response is an HTML document to be shown, whatever its status.
 func (v *Visit) GotHTML() bool {
-	if v.Status >= http.StatusMultipleChoices {
+	switch {
+	case v.Attachment:
 		return false
-	}
-	if v.ContentType == "" {
-		return v.Partial && htmlEndings[v.ending()]
-	}
-	if strings.HasPrefix(v.ContentType, usualHTML) {
+	case v.ContentType == "":
+		return v.Partial && slices.Contains(htmlEndings, v.ending())
+	case strings.HasPrefix(v.ContentType, usualHTML):
 		return true
 	}
 	_, subtype := mediaType(v.ContentType)
 	// Asked for in several ranges, a page comes as byteranges, which hides its own type.
-	return subtype == "html" || subtype == "xhtml+xml" || subtype == "byteranges" && !v.ForFile()
+	return subtype == "html" || subtype == "xhtml+xml" || subtype == "byteranges" && slices.Contains(htmlEndings, v.ending())
 }
 
 func mediaType(contentType string) (kind, subtype string) {
@@ -71,25 +105,15 @@ func mediaType(contentType string) (kind, subtype string) {
 }
 
 // ForAsset reports whether the URL ends like an image, style, script, font or media file.
-func (r *Request) ForAsset() bool { return assetEndings[r.ending()] }
+func (r *Request) ForAsset() bool { return exempt.IsAsset(r.ending()) }
 
 func (r *Request) ending() string {
 	name, _, _ := strings.Cut(r.Target, "?")
 	return strings.ToLower(path.Ext(name))
 }
 
-func setOf(words string) map[string]bool {
-	set := map[string]bool{}
-	for word := range strings.FieldsSeq(words) {
-		set[word] = true
-	}
-	return set
-}
-
 var (
-	assetSubtypes = setOf(`css javascript x-javascript ecmascript wasm vtt ogg font-woff font-woff2 font-sfnt x-font-woff
+	assetSubtypes = strings.Fields(`css javascript x-javascript ecmascript wasm vtt ogg font-woff font-woff2 font-sfnt x-font-woff
 		x-font-ttf x-font-otf x-font-opentype vnd.ms-fontobject vnd.apple.mpegurl x-mpegurl dash+xml manifest+json`)
-	assetEndings = setOf(`.png .jpg .jpeg .gif .webp .avif .svg .ico .bmp .jxl .css .js .mjs .map .wasm .woff .woff2 .ttf .otf .eot
-		.mp3 .mp4 .m4a .m4s .m4v .m3u8 .mpd .ts .ogg .opus .wav .flac .webm .mov .vtt .webmanifest`)
-	htmlEndings = map[string]bool{"": true, ".html": true, ".htm": true, ".xhtml": true, ".php": true, ".aspx": true, ".jsp": true}
+	htmlEndings = []string{"", ".html", ".htm", ".xhtml", ".php", ".aspx", ".jsp"}
 )

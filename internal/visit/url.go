@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"runtime"
 	"strings"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/exempt"
 )
 
 // URL is a request's target in two forms: as it was sent, and as a server would
@@ -106,12 +108,11 @@ func unescape(s string) string {
 	return string(out)
 }
 
-func (u *URL) holds(test func(path string) bool) bool {
-	if !test(u.path) {
-		return false
-	}
+// Rows returns the rows of the exemptions' list that fit a request for this URL.
+func (u *URL) Rows(r *Request) exempt.Set {
 	u.resolve()
-	return test(u.clean)
+	query := strings.TrimPrefix(u.target[len(u.path):], "?")
+	return exempt.Match(exempt.Request{Path: u.path, CleanPath: u.clean, Query: query, UserAgent: r.UserAgent, Header: r.Header})
 }
 
 // Robots reports whether this is the site's robots.txt.

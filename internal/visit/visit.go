@@ -7,24 +7,25 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/decide"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/exempt"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/pass"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
-	"github.com/caddygatekeeper/caddy-gatekeeper/rules"
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
 )
 
-// Visit is filled in part by part, in the order of its fields. Its strings may
-// point into a request or a log's buffer: whoever keeps one must copy it.
+// Visit is one request. The server fills in Request, classify Client and Facts, decide the Verdict, and
+// the answer and the charge the rest. Its strings may point into a request or a log's buffer: whoever keeps one must copy it.
 type Visit struct {
 	Request
 	Client
-	Verdict
+	Facts decide.Facts
+	decide.Verdict
+	Result
 	Response
 }
 
@@ -53,29 +54,18 @@ type Request struct {
 	TLSVersion    uint16 // of the connection; zero if it is not known
 	Handshake     Handshake
 
-	Pass     pass.ID  // of a genuine, unexpired pass for this site and address; else zero
-	Override Override // what the allow, deny and challenge options say
+	// Pass is that of a genuine pass for this site and address. A log gives it; otherwise the gate finds it.
+	Pass pass.ID
 }
-
-// Override is the result of the owner's own matchers.
-type Override uint8
-
-// The overrides.
-const (
-	NoOverride Override = iota
-	Allowed
-	Denied
-	Challenged
-)
 
 // Client is who is asking.
 type Client struct {
 	agent.Identity
 	Proof       verify.Proof
 	CheckFailed bool // Proof is unknown because a check failed just now
-	Doubted     bool // and it may have made that check fail itself, as others succeed
-	Demoted     bool // a helper past its page budget; strangers can post links until it is, so it earns no ban
-	Signed      bool // a signature, not the User-Agent, gave the name
+	// ClientsFault is set if it may have made that check fail itself, as others succeed.
+	ClientsFault bool
+	Signed       bool // a signature, not the User-Agent, gave the name
 	// ClaimedName is the site's name for the bot in the User-Agent, where a signature gave another.
 	ClaimedName string
 	Disguise    Disguise
@@ -92,68 +82,33 @@ type Client struct {
 	Standing ledger.Standing
 }
 
-// Verdict is the gate's decision.
-type Verdict struct {
-	Outcome reason.Outcome
-	Reason  reason.Reason // the one that blocked, else the first that flagged
-	Reasons reason.Set    // every reason that applied
-	Checked reason.Set    // every reason that was neither off nor excused
-	Blocked bool          // a reason blocked it, or would have without observe
-	Open    bool          // the path is open to all
-	// Excuse is why it passes for a wanted program. A browser's is looked for only when something is held against it.
-	Excuse Excuse
+// Result is what the verdict led to, and what the owner is told beside it.
+type Result struct {
+	Exemption  exempt.Exemption
+	Passed     bool // a pass was honoured
+	ReadRobots bool // it fetched /robots.txt
 
-	Rule       rules.Rule // the robots.txt line behind Reason
-	Granted    rules.Rule // the Allow line that opened the URL
+	Limit      string // which limit it has met, as a sentence
 	RetryAfter time.Duration
 	ID         ID   // set if Blocked
-	Recorded   bool // it is among the first of its episode, and so on record
+	Recorded   bool // it is among the first of its series, and so on record
 
-	Strike  bool
 	Ban     *ledger.Ban // the ban that binds the client
 	NewBan  *ledger.Ban // the ban that this request earned
 	BanShed bool        // it earned a ban, and there was no room for one
 
-	MayContinue  bool // the continue page is on offer
-	LooksOnly    bool // nothing but its looks is held against the browser
-	MayFetchFeed bool // it is refused, and would be served feed_url
-	Passed       bool // a pass was honoured
-	SwarmBegan   bool // this request switched the swarm defence on
-	ReadRobots   bool // it fetched /robots.txt
-	Pages        int  // the address's pages within the heavy limit's span
+	Pages int // the address's pages within the heavy limit's span
 	// PagesBefore is set only when a browser first meets a limit of scraping: the pages that led there.
 	PagesBefore int
-	LongRun     bool // it has gone on for so long that its next pages are to be judged by fresh rules
-
-	Pending PendingCounts
 }
-
-// PendingCounts is what is to be counted if the response turns out to be a page.
-type PendingCounts struct {
-	Pace    time.Duration
-	Page    bool // towards the heavy limit
-	Conduct bool // towards the limits of scraping
-	Budget  Budget
-}
-
-// Budget says which HTML pages count against the budget that bounds all excuses.
-type Budget uint8
-
-// The ways to count, from the mildest.
-const (
-	NoBudget    Budget = iota
-	ClosedPages        // different pages that * disallows
-	AllPages           // different pages, open ones too
-	EveryFetch         // any page, each time that it is fetched
-)
 
 // Known reports whether the owner or the catalogue names the bot. A library's name is no bot's.
 func (c *Client) Known() bool {
 	return c.RobotsName != "" || c.Entry != nil && (c.Entry.Custom || c.Entry.Purpose != agent.Library)
 }
 
-// Vouched reports whether the name is proved, or may well be true and could not be checked.
-func (c *Client) Vouched() bool { return c.Proof == verify.Verified || c.Proof == verify.Unknown }
+// Trusted reports whether the name is proved, or may well be true and could not be checked.
+func (c *Client) Trusted() bool { return c.Proof == verify.Verified || c.Proof == verify.Unknown }
 
 // FollowsEntry reports whether RobotsName is one of the groups that the catalogue
 // lists for the bot. The catalogue then also gives their order.
@@ -181,11 +136,6 @@ func (v *Visit) Identified() bool {
 // Blank reports whether the User-Agent is missing, or is only a filler such as "-".
 func (v *Visit) Blank() bool { return !v.Signed && strings.Trim(v.UserAgent, " \t-\"'") == "" }
 
-// BrowserKey tells a browser from most others that share its address.
-func (v *Visit) BrowserKey() ledger.Key {
-	return v.Site.Scope.With(xxhash.Sum64String(v.UserAgent)).Address(v.Address)
-}
-
 // MayBeBrowser reports whether a person may sit behind the request. That can be so
 // although the User-Agent reads like a bot's, as when an extension adds a URL to it.
 func (v *Visit) MayBeBrowser() bool {
@@ -195,7 +145,7 @@ func (v *Visit) MayBeBrowser() bool {
 
 // Impostor reports whether the client has a browser's name, and is a bot by its looks or its conduct.
 func (v *Visit) Impostor() bool {
-	return v.Kind == agent.Person && (v.Disguise.Certain() && !v.Passed || v.Reasons.Has(reason.Scraping) || v.Reasons.Has(reason.Probing))
+	return v.Kind == agent.Person && (v.Disguise.LacksMetadata() && !v.Passed || v.Reasons.Has(reason.Scraping) || v.Reasons.Has(reason.Probing))
 }
 
 // ShownURL is the target without its query's values, for whatever is stored, shown or sent.

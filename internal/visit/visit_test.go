@@ -3,8 +3,11 @@ package visit
 import (
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/exempt"
 )
 
 func TestServedURL(t *testing.T) {
@@ -44,7 +47,7 @@ func TestExemptPaths(t *testing.T) {
 			got, u := "neither", ParseURL(target)
 			if u.Open() {
 				got = "open"
-			} else if u.PathExcuse() != NoExcuse {
+			} else if slices.ContainsFunc(slices.Collect(u.Rows(new(Request)).All()), func(row *exempt.Row) bool { return row.Exemption.Wanted() }) {
 				got = "machines"
 			}
 			if got != want {

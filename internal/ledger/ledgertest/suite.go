@@ -221,13 +221,13 @@ func reloadKeeps(s *scenario) {
 		s.w.Advance(time.Second)
 		s.Refuse(strconv.Itoa(i), false)
 	}
-	s.Add(ledger.Strikes, Key(1), time.Hour, s.w.Now(), 1)
+	s.Add(Hourly(ledger.Offences, 1), Who(1), 1, s.w.Now())
 	s.Charge(Key(1), time.Minute, s.w.Now())
 	for range 2 {
 		s.Use(s.open())
 		s.MustSync()
 	}
-	s.equal(1, s.Count(ledger.Strikes, Key(1), time.Hour, s.w.Now()))
+	s.equal(1, s.Count(Hourly(ledger.Offences, 0), 1, s.w.Now()))
 	s.equal(time.Minute, s.Debt(Key(1), s.w.Now()))
 	s.restart()
 	s.WantBans(1)
@@ -321,7 +321,7 @@ func concurrentUse(s *scenario) {
 			for i := range each {
 				n := worker*each + i
 				s.equal(nil, s.AddManual(ManualBans(n, 1), Start))
-				s.Add(ledger.Pages, Key(0), time.Hour, Start, 1)
+				s.Add(Hourly(ledger.Pages, 1), Who(0), 1, Start)
 				s.Mark(ledger.ReadRobots, Key(n), Start.Add(time.Hour))
 				s.Refuse(strconv.Itoa(n), false)
 				s.put("tally/"+strconv.Itoa(worker), []byte{byte(i)}, time.Hour)
@@ -334,7 +334,7 @@ func concurrentUse(s *scenario) {
 		})
 	}
 	wg.Wait()
-	s.equal(workers*each, s.Count(ledger.Pages, Key(0), time.Hour, Start))
+	s.equal(workers*each, s.Count(Hourly(ledger.Pages, 0), 0, Start))
 	s.restart()
 	s.WantBanCount(workers * each)
 	s.equal(workers*each, len(s.AllRefusals()))

@@ -205,3 +205,16 @@ func (s *Server) Refuse(id string, doubtful bool) {
 func (s *Server) AllRefusals() []*ledger.Refusal {
 	return s.Refusals(func(*ledger.Refusal) bool { return true })
 }
+
+// Hourly is a limit that other servers hear of from shareFrom on.
+func Hourly(table ledger.Table, shareFrom int) *ledger.Limit {
+	return &ledger.Limit{Table: table, Max: 10, Span: time.Hour, ShareFrom: shareFrom}
+}
+
+// Who is the nth client.
+func Who(n int) *ledger.Who { return &ledger.Who{Scope: ledger.ScopeOf(Site), Address: Addr(n)} }
+
+// Count reads the nth client's count.
+func (s *Server) Count(limit *ledger.Limit, n int, now time.Time) int {
+	return s.Usage(limit, Who(n), nil, now).Count
+}

@@ -73,7 +73,7 @@ func encode(out *ledger.Changes, now time.Time) (records []any) {
 	if len(out.Counts) > 0 {
 		record := []byte{byte(countsKind)}
 		for _, c := range out.Counts {
-			record = bigEndian.AppendUint64(appendKey(append(record, byte(c.Counter)), c.Key), uint64(c.Slot))
+			record = bigEndian.AppendUint64(appendKey(append(record, byte(c.Table)), c.Key), uint64(c.Slot))
 			record = bigEndian.AppendUint16(record, uint16(min(c.N, ledger.MaxCount)))
 		}
 		records = append(records, record)
@@ -208,7 +208,7 @@ func (d *decoder) mark(body string) bool {
 func (d *decoder) counts(body string) bool {
 	for ; len(body) >= countSize; body = body[countSize:] {
 		d.in.Counts = append(d.in.Counts, ledger.Count{
-			Counter: ledger.Counter(body[0]), Key: readKey(body[1:]), Slot: int64(readUint64(body[1+keySize:])),
+			Table: ledger.Table(body[0]), Key: readKey(body[1:]), Slot: int64(readUint64(body[1+keySize:])),
 			N: int(bigEndian.Uint16([]byte(body[countSize-2 : countSize]))),
 		})
 	}

@@ -38,7 +38,7 @@ func sampleEntry() []byte {
 		Bans:     []*ledger.Ban{{BanKey: lt.BanKey(1, ledger.Manual), Since: lt.Start, Changed: lt.Start}},
 		Marks:    []ledger.Mark{{Fact: ledger.Verified, Key: k, Until: lt.Start.Unix() + 1}},
 		Refusals: []*ledger.Refusal{{ID: "id", Time: lt.Start, Doubtful: true}},
-		Counts:   []ledger.Count{{Counter: ledger.Strikes, Key: k, Slot: 3, N: 4}},
+		Counts:   []ledger.Count{{Table: 2, Key: k, Slot: 3, N: 4}},
 		Charges:  []ledger.Charge{{Key: k, At: lt.Start.UnixNano(), Cost: 5}},
 	})
 }

@@ -89,8 +89,10 @@ func (f *fleet) recover(servers ...*lt.Server) {
 
 func key(name string) string { return "{gatekeeper}:1:" + name }
 
-func strike(s *lt.Server) int  { return s.Add(ledger.Strikes, lt.Key(1), time.Hour, lt.Start, 1) }
-func strikes(s *lt.Server) int { return s.Count(ledger.Strikes, lt.Key(1), time.Hour, lt.Start) }
+func strike(s *lt.Server) int {
+	return s.Add(lt.Hourly(ledger.Offences, 1), lt.Who(1), 1, lt.Start).Count
+}
+func strikes(s *lt.Server) int { return s.Count(lt.Hourly(ledger.Offences, 0), 1, lt.Start) }
 
 // writeEverything leaves a record of every kind, and addresses 1 and 2 banned.
 func (f *fleet) writeEverything(s *lt.Server) {
@@ -148,13 +150,13 @@ func TestABusyReadersPagesAddUpExactly(t *testing.T) {
 	f := newFleet(t)
 	servers := []*lt.Server{f.join(), f.join(), f.join()}
 	for page := range 30 {
-		servers[page%3].Add(ledger.Pages, lt.Key(1), time.Hour, f.Now(), 5)
+		servers[page%3].Add(lt.Hourly(ledger.Pages, 5), lt.Who(1), 1, f.Now())
 		if f.Settle(servers...); page == 11 {
 			want(t, "logged while no server has seen five pages", f.do("LLEN", key("log")), any(int64(0)))
 		}
 	}
 	for _, s := range servers {
-		want(t, "pages", s.Count(ledger.Pages, lt.Key(1), time.Hour, f.Now()), 30)
+		want(t, "pages", s.Count(lt.Hourly(ledger.Pages, 0), 1, f.Now()), 30)
 	}
 }
 

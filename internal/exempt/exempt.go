@@ -1,0 +1,228 @@
+// Package exempt tells from a request's URL and headers whether it is a wanted program's, a download, or for data.
+// The lists are in rows.toml.
+package exempt
+
+import (
+	_ "embed"
+	"fmt"
+	"iter"
+	"math/bits"
+	"net/http"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+)
+
+// Exemption is why a client is spared what robots.txt says to crawlers, or an automatic ban.
+type Exemption string
+
+// The exemptions. The last two have no rows.
+const (
+	None        Exemption = ""
+	Protocol    Exemption = "protocol"    // it speaks one that is made for programs
+	Feed        Exemption = "feed"        // it asks for a feed or a sitemap
+	Credentials Exemption = "credentials" // somebody signed it in
+	Download    Exemption = "download"    // it asks for a file
+	Data        Exemption = "data"        // it asks for JSON or the like, which robots.txt may still close to it
+	Helper      Exemption = "helper"      // its name is a helper's
+	PagePart    Exemption = "page_part"   // a page loads it
+)
+
+// Wanted reports whether the exemption marks a program that the site is there for.
+func (e Exemption) Wanted() bool { return e == Protocol || e == Feed || e == Credentials }
+
+// Row is one row of rows.toml, which explains the fields.
+type Row struct {
+	Name      string
+	Exemption Exemption
+	Source    string
+	Examples  []string
+	Costly    bool
+	Asset     bool
+
+	Segments, Files, Endings, Contains, Keys, Headers, Accept []string
+
+	KeyEndings    []string `toml:"key_endings"`
+	HeaderEndings []string `toml:"header_endings"`
+	ValuePrefixes []string `toml:"value_prefixes"`
+	Except        []string
+
+	Path, Query *regexp.Regexp
+	NotPath     *regexp.Regexp `toml:"not_path"`
+	NotHeader   string         `toml:"not_header"`
+	UserAgent   string         `toml:"user_agent"`
+}
+
+//go:embed rows.toml
+var rowsFile string
+
+// Set is a set of rows.
+type Set uint64
+
+// index finds the rows that list a word, so that a request costs a few look-ups however many rows there are.
+type index map[string]Set
+
+var (
+	rows                                     []Row
+	segments, files, endings, keys, accepted = index{}, index{}, index{}, index{}, index{}
+)
+
+func init() {
+	var file struct{ Row []Row }
+	meta, err := toml.Decode(rowsFile, &file)
+	if rows = file.Row; err != nil || len(meta.Undecoded()) > 0 || len(rows) > 64 {
+		panic(fmt.Sprintf("exempt: rows.toml has %d rows, the unknown keys %v, and the error %v", len(rows), meta.Undecoded(), err))
+	}
+	for i, row := range rows {
+		add := func(to index, words []string) {
+			for _, word := range words {
+				to[word] |= 1 << i
+			}
+		}
+		add(segments, row.Segments)
+		add(files, row.Files)
+		add(endings, row.Endings)
+		add(keys, row.Keys)
+		add(accepted, row.Accept)
+	}
+}
+
+// All yields the set's rows, in the order of the file.
+func (s Set) All() iter.Seq[*Row] {
+	return func(yield func(*Row) bool) {
+		for rest := s; rest != 0 && yield(&rows[bits.TrailingZeros64(uint64(rest))]); {
+			rest &= rest - 1
+		}
+	}
+}
+
+// Request is what the rows look at.
+type Request struct {
+	// Path is as it was sent, and CleanPath as a server would resolve it. A row must hold for
+	// both, so that no trick with dots or escapes carries an exemption to another page.
+	Path, CleanPath string
+	Query           string
+	UserAgent       string
+	Header          http.Header
+}
+
+// Match returns the rows that fit the request.
+func Match(r Request) Set {
+	r.Path, r.CleanPath, r.Query = strings.ToLower(r.Path), strings.ToLower(r.CleanPath), strings.ToLower(r.Query)
+	found := byPath(r.Path)
+	if r.CleanPath != r.Path {
+		found &= byPath(r.CleanPath)
+	}
+	for key, value := range parameters(r.Query) {
+		found |= keys[key] | keys[key+"="+value]
+	}
+	found |= byAccept(r.Header.Get("Accept"))
+	for i := range rows {
+		row := &rows[i]
+		if (found&(1<<i) != 0 || row.inHeaders(r.Header) || row.inQuery(r.Query)) && row.holds(&r) {
+			found |= 1 << i
+		} else {
+			found &^= 1 << i
+		}
+	}
+	return found
+}
+
+// IsAsset reports whether an ending, in lower case, is that of a picture, style, script, font, sound or video.
+func IsAsset(ending string) bool {
+	for row := range endings[ending].All() {
+		if row.Asset {
+			return true
+		}
+	}
+	return false
+}
+
+func byPath(name string) (found Set) {
+	for segment := range strings.SplitSeq(name, "/") {
+		found |= segments[segment]
+	}
+	file := path.Base(name)
+	found |= files[file] | endings[path.Ext(file)]
+	for i := range rows {
+		if slices.ContainsFunc(rows[i].Contains, func(word string) bool { return strings.Contains(name, word) }) {
+			found |= 1 << i
+		}
+	}
+	return found
+}
+
+// byAccept reads the choices up to HTML, since whoever prefers that is after a page.
+func byAccept(accept string) (found Set) {
+	for choice := range strings.SplitSeq(strings.ToLower(accept), ",") {
+		mediaType, _, _ := strings.Cut(choice, ";")
+		kind, subtype, _ := strings.Cut(strings.TrimSpace(mediaType), "/")
+		if subtype == "html" {
+			break
+		}
+		vendor, _, _ := strings.Cut(strings.TrimPrefix(subtype, "vnd."), ".")
+		if found |= accepted[kind] | accepted[subtype] | accepted[vendor]; strings.Contains(choice, "activitystreams") {
+			found |= accepted["activity+json"]
+		}
+	}
+	return found
+}
+
+func (row *Row) inHeaders(header http.Header) bool {
+	if slices.ContainsFunc(row.Headers, func(name string) bool { return len(header[name]) > 0 }) {
+		return true
+	}
+	if row.HeaderEndings == nil {
+		return false
+	}
+	for name, values := range header {
+		if len(values) > 0 && row.names(row.HeaderEndings, "-"+name, values[0]) {
+			return true
+		}
+	}
+	return false
+}
+
+var unjoined = strings.NewReplacer("_", "", "-", "")
+
+func (row *Row) inQuery(query string) bool {
+	if row.KeyEndings == nil {
+		return false
+	}
+	for key, value := range parameters(query) {
+		if row.names(row.KeyEndings, "&"+unjoined.Replace(key), value) {
+			return true
+		}
+	}
+	return false
+}
+
+// names reports whether a header or a parameter fits the row by its name's ending, or by its value.
+func (row *Row) names(endings []string, name, value string) bool {
+	return value != "" &&
+		(slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) }) ||
+			slices.ContainsFunc(row.ValuePrefixes, func(prefix string) bool { return strings.HasPrefix(value, prefix) })) &&
+		!slices.ContainsFunc(row.Except, func(word string) bool { return strings.Contains(name, word) })
+}
+
+func (row *Row) holds(r *Request) bool {
+	return (row.Path == nil || row.Path.MatchString(r.Path) && (r.CleanPath == r.Path || row.Path.MatchString(r.CleanPath))) &&
+		(row.NotPath == nil || !row.NotPath.MatchString(r.CleanPath)) &&
+		(row.Query == nil || row.Query.MatchString(r.Query)) &&
+		(row.NotHeader == "" || len(r.Header[row.NotHeader]) == 0) &&
+		(row.UserAgent == "" || row.UserAgent == r.UserAgent)
+}
+
+// parameters yields a query's keys and values. Old forums part them with semicolons, which url.ParseQuery rejects.
+func parameters(query string) iter.Seq2[string, string] {
+	return func(yield func(key, value string) bool) {
+		for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' || r == ';' }) {
+			if key, value, _ := strings.Cut(pair, "="); !yield(key, value) {
+				return
+			}
+		}
+	}
+}
