@@ -34,7 +34,7 @@ func TestDoctorsLintCommandUsesTheSitesScheme(t *testing.T) {
 	gt.Contains(t, c.Run("gatekeeper", "doctor").Out, "caddy gatekeeper lint http://site.test/robots.txt")
 }
 
-// awaitFindings waits until doctor gives exactly these codes, each with a mend.
+// awaitFindings waits until doctor gives exactly these codes, each with a fix.
 func awaitFindings(t *testing.T, c *gt.Caddy, site string, codes ...finding.Code) {
 	t.Helper()
 	var result gt.Result
@@ -47,7 +47,7 @@ func awaitFindings(t *testing.T, c *gt.Caddy, site string, codes ...finding.Code
 		result = c.Run("gatekeeper", "doctor", "--format", "json", "--site", site)
 		var found []finding.Code
 		for _, f := range decode[plugin.Diagnosis](t, result.Out).Findings {
-			if found = append(found, f.Code); f.Problem == "" || f.Mend == "" {
+			if found = append(found, f.Code); f.Problem == "" || f.Fix == "" {
 				t.Errorf("%+v lacks its words", f)
 			}
 		}

@@ -28,7 +28,7 @@ var serversBlock = regexp.MustCompile(`(?s)servers \{\n.*?\n\}`)
 func proxyFindings(t *testing.T, c *gt.Caddy) (fixes string) {
 	for _, f := range decode[plugin.Diagnosis](t, c.Admin(http.MethodGet, "/gatekeeper/doctor", nil).Body).Findings {
 		if f.Code == finding.ProxyAddresses {
-			fixes += f.Mend
+			fixes += f.Fix
 		}
 	}
 	return fixes

@@ -99,7 +99,7 @@ func readSignal(l *line, lint *linter) signal {
 		s.path, s.length = normalPattern(path)
 	}
 
-	var mended []string
+	var fixed []string
 	for i, m := range pairPattern.FindAllStringSubmatch(pairs, -1) {
 		separator, pair := m[1], m[0][len(m[1]):]
 		use, known := findUse(m[2])
@@ -114,7 +114,7 @@ func readSignal(l *line, lint *linter) signal {
 			if m[2] != "use" && !strings.Contains(separator, ";") {
 				lint.line(l.number, warnUnknownUse, pair, strings.Join(words.labels[:], ", "))
 			}
-			mended = append(mended, pair)
+			fixed = append(fixed, pair)
 			continue
 		}
 		if s.answers[use] != unstated {
@@ -128,12 +128,12 @@ func readSignal(l *line, lint *linter) signal {
 		if pair != right || i > 0 && !strings.Contains(separator, ",") {
 			l.typos |= typoSpelling
 		}
-		mended = append(mended, right)
+		fixed = append(fixed, right)
 	}
 	if strings.Trim(pairs, ",; \t") == "" {
 		lint.line(l.number, warnNoUse, l.text, words.labels[AITraining]+"="+words.answers[no])
 	}
-	l.value = strings.TrimSpace(path + " " + strings.Join(mended, ", "))
+	l.value = strings.TrimSpace(path + " " + strings.Join(fixed, ", "))
 	s.rule = l.rule()
 	return s
 }

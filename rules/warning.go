@@ -11,7 +11,7 @@ import (
 type Warning struct {
 	// Line counts from 1. It is 0 for a warning about the whole file.
 	Line int
-	// Message says what will happen and how to mend it. Text from the file is
+	// Message says what will happen and how to fix it. Text from the file is
 	// shortened and quoted, so the message is safe to print on a terminal.
 	Message string
 }
@@ -28,7 +28,7 @@ const (
 	warnGzip       = "the file is compressed with gzip, so it has no rules and everything is allowed; unpack it, or serve it with Content-Encoding: gzip"
 	warnTooLarge   = "the file is larger than 500 KiB and the rest is ignored; shorten it, for example with wildcards"
 	warnOneComment = "the rules stand inside a comment, so everything is allowed; give each a line of its own, with real line breaks"
-	warnMore       = "%d more warnings are not shown; mend these and check again"
+	warnMore       = "%d more warnings are not shown; fix these and check again"
 )
 
 // Each %s in these is text from the file, and is quoted.

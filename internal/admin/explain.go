@@ -29,8 +29,8 @@ func (a Answer) Explanations() (explanations []Explanation) {
 	for _, ban := range slices.Concat(a.Allowances, a.Bans) {
 		explanations = append(explanations, TellBan(ban))
 	}
-	for _, episode := range episodesOf(slices.Concat(a.Refusals, a.Flags)) {
-		explanations = append(explanations, a.tellEpisode(episode))
+	for _, series := range seriesOf(slices.Concat(a.Refusals, a.Flags)) {
+		explanations = append(explanations, a.tellSeries(series))
 	}
 	if len(a.Refusals)+len(a.Flags) == 0 {
 		for addr, known := range a.Addresses {
@@ -42,7 +42,7 @@ func (a Answer) Explanations() (explanations []Explanation) {
 	return explanations
 }
 
-func episodesOf(records []*ledger.Refusal) (episodes [][]*ledger.Refusal) {
+func seriesOf(records []*ledger.Refusal) (all [][]*ledger.Refusal) {
 	type key struct {
 		from                  netip.Prefix
 		site, agent, disguise string
@@ -53,11 +53,11 @@ func episodesOf(records []*ledger.Refusal) (episodes [][]*ledger.Refusal) {
 	for _, r := range records {
 		k := key{r.From, r.Site, r.Agent, r.Disguise, r.Reason, r.Flagged, r.Observed}
 		if _, seen := places[k]; !seen {
-			places[k], episodes = len(episodes), append(episodes, nil)
+			places[k], all = len(all), append(all, nil)
 		}
-		episodes[places[k]] = append(episodes[places[k]], r)
+		all[places[k]] = append(all[places[k]], r)
 	}
-	return episodes
+	return all
 }
 
 // Where names what a ban binds.
@@ -65,12 +65,12 @@ func Where(ban *ledger.Ban) string { return cmp.Or(ban.Site, "all sites") }
 
 // TellBan puts a ban or an allowance in plain words.
 func TellBan(ban *ledger.Ban) Explanation {
-	state, made, end, ended := "is banned", "banned", "lift", "lifted"
+	state, made, ended := "is banned", "banned", "lifted"
 	switch ban.Origin {
 	case ledger.Observed:
 		state = "would be banned (observed only)"
 	case ledger.Allowed:
-		state, made, end, ended = "is allowed", "let in", "revoke", "revoked"
+		state, made, ended = "is allowed", "let in", "revoked"
 	default:
 	}
 	until := "it is " + ended
@@ -92,7 +92,7 @@ func TellBan(ban *ledger.Ban) Explanation {
 	for _, request := range ban.Requests {
 		e.add("  %s  %s  %s%s", text.Moment(request.Time), request.Reason, request.URL, ruleNote(request.Line, request.Rule))
 	}
-	e.add("To %s it%s: %s", end, alsoEnded(ban), endCommand(ban))
+	e.add("%s", HowToEnd(ban))
 	return e
 }
 
@@ -103,8 +103,8 @@ func ruleNote(line int, rule string) string {
 	return fmt.Sprintf("  (line %d, %s)", line, rule)
 }
 
-func (a Answer) tellEpisode(episode []*ledger.Refusal) Explanation {
-	r := episode[0]
+func (a Answer) tellSeries(series []*ledger.Refusal) Explanation {
+	r := series[0]
 	what := fmt.Sprintf("refused %s %s with %d, %s", r.Method, r.URL, r.Reason.Reason().Status(), r.Reason)
 	if r.Flagged {
 		what = fmt.Sprintf("served %s %s, and flagged it as %s", r.Method, r.URL, r.Reason)
@@ -126,7 +126,7 @@ func (a Answer) tellEpisode(episode []*ledger.Refusal) Explanation {
 	if r.ID != "" {
 		e.add("Reference: %s", r.ID)
 	}
-	for _, other := range episode[1:] {
+	for _, other := range series[1:] {
 		e.add("Likewise %s  %s  %s %s%s", text.Moment(other.Time), other.ID, other.Method, other.URL, ruleNote(other.Line, other.Rule))
 	}
 	a.advise(&e, r)

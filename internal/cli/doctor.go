@@ -44,7 +44,7 @@ func printDiagnosis(c *call, diagnosis plugin.Diagnosis) {
 			c.line("")
 		}
 		c.line("%s (%s): %s", cmp.Or(f.Site, "This server"), f.Code, f.Problem)
-		for line := range strings.SplitSeq(f.Mend, "\n") {
+		for line := range strings.SplitSeq(f.Fix, "\n") {
 			c.line("  %s", strings.ReplaceAll(line, "\t", "    "))
 		}
 	}

@@ -26,13 +26,13 @@ const (
 	DoubleGate     Code = "double_gate"     // two directives guard the same requests
 )
 
-// Finding is one fault, and the way to mend it.
+// Finding is one fault, and the way to fix it.
 type Finding struct {
 	Code    Code   `json:"code"`
 	Site    string `json:"site,omitempty"`    // empty: the whole server
 	Subject string `json:"subject,omitempty"` // tells findings of one kind apart: a trap, a list, a line
 	Problem string `json:"problem"`
-	Mend    string `json:"mend"` // ends with the line or command to use
+	Fix     string `json:"mend"` // ends with the line or command to use
 }
 
 // maxPerCode keeps invented hosts from filling the board, or from crowding out another kind of fault.
@@ -69,7 +69,7 @@ func (b *Board) Raise(f Finding, more ...any) {
 	if !b.Put(f) {
 		return
 	}
-	b.logger.With(more...).Warn(f.Problem, "site", f.Site, "fix", f.Mend)
+	b.logger.With(more...).Warn(f.Problem, "site", f.Site, "fix", f.Fix)
 }
 
 // Put records f without a warning.

@@ -42,11 +42,11 @@ func (a *App) storeFindings(ctx context.Context, probe bool) []finding.Finding {
 	if err == nil {
 		return nil
 	}
-	loss, mend := "a restart would lose new bans and allowances", "Put that right, or name a file that this Caddy alone can write, in the global gatekeeper options: store file PATH"
+	loss, fix := "a restart would lose new bans and allowances", "Put that right, or name a file that this Caddy alone can write, in the global gatekeeper options: store file PATH"
 	if a.store.Type == RedisStore {
-		loss, mend = "this server and the others do not share new bans and allowances", "Put that right, or correct the line in the global gatekeeper options: store redis URL"
+		loss, fix = "this server and the others do not share new bans and allowances", "Put that right, or correct the line in the global gatekeeper options: store redis URL"
 	}
 	return []finding.Finding{{
-		Code: finding.FailingStore, Problem: fmt.Sprintf("The store does not save, so %s: %s.", loss, text.Printable(err.Error())), Mend: mend,
+		Code: finding.FailingStore, Problem: fmt.Sprintf("The store does not save, so %s: %s.", loss, text.Printable(err.Error())), Fix: fix,
 	}}
 }

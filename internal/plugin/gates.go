@@ -56,7 +56,7 @@ func (a *App) warnOfDoubleGate(path routePath) {
 	f := finding.Finding{
 		Code:    finding.DoubleGate,
 		Problem: "two gatekeeper directives guard the same requests, so each must pass both, and an allow line in one does not hold in the other",
-		Mend:    "put their options into one gatekeeper block; for those that several sites share, use `defaults` in the global gatekeeper block",
+		Fix:     "put their options into one gatekeeper block; for those that several sites share, use `defaults` in the global gatekeeper block",
 	}
 	if hosts := hostsOf(path.routes[0].MatcherSets...); len(hosts) > 0 {
 		f.Site = hosts[0]

@@ -17,7 +17,7 @@ func (a *App) proofFindings(ctx context.Context, probe bool) (findings []finding
 		findings = append(findings, finding.Finding{
 			Code:    finding.SilentResolver,
 			Problem: fmt.Sprintf("DNS look-ups fail (%s), so a forged Googlebot cannot be told from the real one.", describeError(health.Resolver)),
-			Mend:    "Repair the resolver, or name one that answers in the global gatekeeper options: resolvers 9.9.9.9",
+			Fix:     "Repair the resolver, or name one that answers in the global gatekeeper options: resolvers 9.9.9.9",
 		})
 	}
 	var builtIn []verify.FailedSource
@@ -29,10 +29,10 @@ func (a *App) proofFindings(ctx context.Context, probe bool) (findings []finding
 		source := text.Printable(failed.Source)
 		findings = append(findings, finding.Finding{
 			Code: finding.FailingList, Subject: source, Problem: describeFailure(failed),
-			Mend: "Repair it, or correct the address_list, signature_agent, catalog or gatekeeper_list line that names " + source,
+			Fix: "Repair it, or correct the address_list, signature_agent, catalog or gatekeeper_list line that names " + source,
 		})
 	}
-	// A firewall makes them all fail, and one line mends that.
+	// A firewall makes them all fail, and one line fixes that.
 	if len(builtIn) > 0 {
 		problem := describeFailure(builtIn[0])
 		if len(builtIn) > 1 {
@@ -40,7 +40,7 @@ func (a *App) proofFindings(ctx context.Context, probe bool) (findings []finding
 		}
 		findings = append(findings, finding.Finding{
 			Code: finding.FailingList, Subject: "catalogue", Problem: problem,
-			Mend: "Let Caddy make HTTPS requests (HTTPS_PROXY is honoured), or do without these lists in the global gatekeeper options: catalog_downloads off",
+			Fix: "Let Caddy make HTTPS requests (HTTPS_PROXY is honoured), or do without these lists in the global gatekeeper options: catalog_downloads off",
 		})
 	}
 	return findings

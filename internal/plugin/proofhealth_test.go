@@ -31,8 +31,8 @@ func TestProofFindingsNameTheCauseAndTheMend(t *testing.T) {
 	missing := filepath.Join(t.TempDir(), "missing.txt")
 	a.directory.Verifier.Networks(missing).Contains(t.Context(), netip.MustParseAddr("192.0.2.1"), time.Now())
 	got := a.proofFindings(t.Context(), true)
-	if len(got) != 2 || got[0].Code != finding.SilentResolver || !strings.Contains(got[0].Mend, "resolvers ") ||
-		got[1].Code != finding.FailingList || !strings.Contains(got[1].Problem, "matches and verifies nobody") || !strings.HasSuffix(got[1].Mend, missing) {
+	if len(got) != 2 || got[0].Code != finding.SilentResolver || !strings.Contains(got[0].Fix, "resolvers ") ||
+		got[1].Code != finding.FailingList || !strings.Contains(got[1].Problem, "matches and verifies nobody") || !strings.HasSuffix(got[1].Fix, missing) {
 		t.Errorf("got %+v", got)
 	}
 }

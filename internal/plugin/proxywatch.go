@@ -72,14 +72,14 @@ func (w *proxyWatch) see(a *App, in *inbound, v *visit.Visit) {
 		w.metadata.raise(board, finding.Finding{
 			Code: finding.HiddenHeaders, Site: v.Site.Name, Subject: "fetch metadata",
 			Problem: "no browser's Sec-Fetch headers have come through the proxy, so disguised scrapers and their runs cannot be told from readers",
-			Mend:    "have the CDN pass on Sec-Fetch-Dest, Sec-Fetch-Mode and Sec-Fetch-Site; for CloudFront, use the origin request policy AllViewer",
+			Fix:     "have the CDN pass on Sec-Fetch-Dest, Sec-Fetch-Mode and Sec-Fetch-Site; for CloudFront, use the origin request policy AllViewer",
 		})
 	}
 	if v.UserAgent == "Amazon CloudFront" && v.Has(visit.CloudFrontID) && w.userAgents.miss(enoughMisses) {
 		w.userAgents.raise(board, finding.Finding{
 			Code: finding.HiddenHeaders, Site: v.Site.Name, Subject: "User-Agent",
 			Problem: "CloudFront replaces the User-Agent, so readers and crawlers all look like one bot",
-			Mend:    "have it pass on the viewer's headers, with the origin request policy AllViewer",
+			Fix:     "have it pass on the viewer's headers, with the origin request policy AllViewer",
 		})
 	}
 }
@@ -107,7 +107,7 @@ func (w *proxyWatch) tellOfUntrusted(a *App, in *inbound, v *visit.Visit, proxie
 	w.untrusted = &finding.Finding{
 		Code: finding.ProxyAddresses, Subject: subject,
 		Problem: "requests come through " + what + " that Caddy was not told about, so no crawler can be verified and no address banned",
-		Mend:    "check that these addresses are your proxies', add any others that they have, and " + pasteServers + a.serversBlock(in, proxies, in.server.ClientIPHeaders),
+		Fix:     "check that these addresses are your proxies', add any others that they have, and " + pasteServers + a.serversBlock(in, proxies, in.server.ClientIPHeaders),
 	}
 	a.board.Raise(*w.untrusted)
 	// Its clients may have earned it a ban before it was known, which a firewall would then take over.
@@ -124,12 +124,12 @@ func (a *App) noAddresses(in *inbound, v *visit.Visit) finding.Finding {
 	f := finding.Finding{
 		Code: finding.ProxyAddresses, Site: v.Site.Name, Subject: "all",
 		Problem: "no request has come with its client's own address, so no crawler can be verified and no address banned",
-		Mend: "have the proxy send X-Forwarded-For (nginx: proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;), and run doctor again. " +
+		Fix: "have the proxy send X-Forwarded-For (nginx: proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;), and run doctor again. " +
 			"Docker's port forwarding cannot: give Caddy's container `network_mode: host`",
 	}
 	for _, name := range [...]string{clientip.ForwardedFor, "X-Real-IP", "CF-Connecting-IP"} {
 		if v.Proxied && clientip.Public(clientip.ParseAddr(v.Header.Get(name))) {
-			f.Mend = "if your proxy sets " + name + ", " + pasteServers + a.serversBlock(in, nil, []string{name})
+			f.Fix = "if your proxy sets " + name + ", " + pasteServers + a.serversBlock(in, nil, []string{name})
 			break
 		}
 	}

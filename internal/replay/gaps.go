@@ -74,14 +74,14 @@ func (g *gaps) explain(r *report.Report, stats accesslog.Stats) {
 		r.Findings = append(r.Findings, finding.Finding{
 			Code: finding.HiddenHeaders, Subject: "User-Agent",
 			Problem: "no line has a User-Agent, so people cannot be told from bots, and all are counted as bots",
-			Mend:    "have the server log it; for Traefik: --accesslog.fields.headers.names.User-Agent=keep",
+			Fix:     "have the server log it; for Traefik: --accesslog.fields.headers.names.User-Agent=keep",
 		})
 	}
 	if b := g.browsers; b.severalDisguised && !b.anyGenuine {
 		r.Findings = append(r.Findings, finding.Finding{
 			Code: finding.HiddenHeaders, Subject: "browsers",
 			Problem: fmt.Sprintf("every current browser in the log looks disguised (the first by `%s`), so readers may have been counted as bots", b.evidence),
-			Mend:    "if the log's `format filter` deletes request headers, have it keep Sec-Fetch-*, Sec-CH-UA and Accept-*",
+			Fix:     "if the log's `format filter` deletes request headers, have it keep Sec-Fetch-*, Sec-CH-UA and Accept-*",
 		})
 	}
 

@@ -50,7 +50,7 @@ func (l *layout) todo() answer {
 		a.Value, a.Sentence = "Fix the set-up", "Start with the faults above: they keep the gate from working."
 	case l.observedSwarm():
 		a.Value, a.Sentence = "Enforce", "The gate only watches. To have it act, remove the observe line, or whichever line sets swarm or overloaded to flag."
-	case slices.ContainsFunc(l.Doubts.Rows, func(d Doubt) bool { return d.Wanted && d.Fix != "" }):
+	case slices.ContainsFunc(l.MaybeWrong.Rows, func(d RefusedClient) bool { return d.Wanted && d.Fix != "" }):
 		a.Value, a.Sentence, a.Link = "Check refusals", "Look at the readers and wanted programs that were refused, and let in those that you want.", wantedID
 	case len(l.Suggestions) > 0 && len(l.Suggestions[0].Rules) > 0:
 		s := l.Suggestions[0]
@@ -125,20 +125,20 @@ func (l *layout) bother() answer {
 	if n := l.Bothered.Unproven.Requests; n > 0 {
 		a.Details = append(a.Details, fmt.Sprintf("Unproven browsers had %s %s. People among them can press Continue.", plural(n, "request"), l.refusedWord()))
 	}
-	a.Details = details(append(a.Details, l.whoWasRefused(Doubt.label)...)...)
+	a.Details = details(append(a.Details, l.whoWasRefused(RefusedClient.label)...)...)
 	return a
 }
 
 func (l *layout) anyBothered() bool {
 	return l.Bothered.People.Requests+l.Bothered.Programs.Requests+l.Continued > 0 ||
-		slices.ContainsFunc(l.Doubts.Rows, func(d Doubt) bool { return d.Wanted })
+		slices.ContainsFunc(l.MaybeWrong.Rows, func(d RefusedClient) bool { return d.Wanted })
 }
 
 // unsure reports whether a refusal of a person could have been missed. A replay
 // misses those that the live gate would base on what the log lacks.
 func (l *layout) unsure() bool {
 	return l.Incomplete || l.Blind.People || l.Replay && (l.Blind.Addresses || l.Blind.Rules || l.Blind.Disguises) ||
-		l.Bothered.Unproven.Requests > 0 || slices.ContainsFunc(l.Doubts.Rows, func(d Doubt) bool { return d.Kind == agent.Person })
+		l.Bothered.Unproven.Requests > 0 || slices.ContainsFunc(l.MaybeWrong.Rows, func(d RefusedClient) bool { return d.Kind == agent.Person })
 }
 
 func (l *layout) refusedWord() string {
@@ -186,12 +186,12 @@ func (l *layout) botherSentence() string {
 }
 
 // whoWasRefused names the first few wanted clients, and then the first few that the gate knows nothing of.
-func (l *layout) whoWasRefused(name func(Doubt) string) (lines []string) {
+func (l *layout) whoWasRefused(name func(RefusedClient) string) (lines []string) {
 	const named = 3
-	list := func(title string, belongs func(Doubt) bool) {
+	list := func(title string, belongs func(RefusedClient) bool) {
 		var names []string
 		seen := map[string]bool{}
-		for _, d := range l.Doubts.Rows {
+		for _, d := range l.MaybeWrong.Rows {
 			if belongs(d) && !seen[name(d)] {
 				seen[name(d)], names = true, append(names, fmt.Sprintf("%s (%s)", name(d), cmp.Or(string(d.Reason), "unknown")))
 			}
@@ -203,8 +203,8 @@ func (l *layout) whoWasRefused(name func(Doubt) string) (lines []string) {
 			lines = append(lines, title+strings.Join(names, ", ")+".")
 		}
 	}
-	list("Who: ", func(d Doubt) bool { return d.Wanted })
-	list("Others, in case you know one: ", func(d Doubt) bool {
+	list("Who: ", func(d RefusedClient) bool { return d.Wanted })
+	list("Others, in case you know one: ", func(d RefusedClient) bool {
 		return !d.Wanted && (d.Kind == agent.Person || d.Purpose == agent.Other || d.Purpose == agent.Library)
 	})
 	return lines
@@ -217,7 +217,7 @@ func (l *layout) problems() []finding.Finding {
 		if f.Site != "" && l.Site == "" && !strings.Contains(f.Problem, f.Site) {
 			f.Problem = f.Site + ": " + f.Problem
 		}
-		f.Problem, f.Mend = text.Printable(f.Problem), printableLines(f.Mend)
+		f.Problem, f.Fix = text.Printable(f.Problem), printableLines(f.Fix)
 		switch {
 		case f.Code == finding.Lint:
 			mild = append(mild, f)

@@ -68,7 +68,7 @@ func TestWhoWasBothered(t *testing.T) {
 	contains(t, text, "refused 500 requests from readers and 2 requests from wanted programs", "PartnerSync (heavy)", "(no name) (unidentified)",
 		"/jobs/export", "/hook?token=", "And 82 more.")
 	equal(t, "a query's value", strings.Contains(text+asJSON(t, r), "s3cret"), false)
-	equal(t, "longer lists", len(Of(counts, Query{Now: tt.Noon, Rows: 1000}, nil).Doubts.Rows), 102)
+	equal(t, "longer lists", len(Of(counts, Query{Now: tt.Noon, Rows: 1000}, nil).MaybeWrong.Rows), 102)
 
 	r.Replay = true
 	contains(t, asText(t, r), "would have refused 500 requests from readers")
@@ -77,7 +77,7 @@ func TestWhoWasBothered(t *testing.T) {
 func TestFindingsComeFirstAndNothingUnseenIsDenied(t *testing.T) {
 	source := Source{Tally: tally.New(), Ledger: tt.NewLedger(), Findings: func(context.Context, string) []finding.Finding {
 		return []finding.Finding{
-			{Code: finding.Lint, Problem: "A typo."}, {Code: finding.NoRules, Site: "blog.example", Problem: "No robots.txt.", Mend: "Write one."},
+			{Code: finding.Lint, Problem: "A typo."}, {Code: finding.NoRules, Site: "blog.example", Problem: "No robots.txt.", Fix: "Write one."},
 			{Code: finding.FailingList, Problem: "https://lists.example/s3cret fails."},
 		}
 	}}

@@ -47,9 +47,9 @@ func build(t *tally.Tally, sum *tally.Sum, q Query, bans, allowances []*ledger.B
 	r.HeavyHitters = firstOf(lists[tally.Addresses], rows, names.hitter)
 	r.BrokenRules = brokenRulesOf(lists[tally.BrokenRules], rows)
 	r.Traps = firstOf(lists[tally.Traps], rows, names.trapVisit)
-	doubts := takingTurns(lists[tally.Doubts], rows)
-	r.Doubts = firstOf(doubts, rows, names.doubt)
-	for _, row := range doubts.Rows[len(r.Doubts.Rows):] {
+	refused := takingTurns(lists[tally.MaybeWrong], rows)
+	r.MaybeWrong = firstOf(refused, rows, names.refusedClient)
+	for _, row := range refused.Rows[len(r.MaybeWrong.Rows):] {
 		if row.Wanted {
 			r.Bothered.MoreRows++
 		}

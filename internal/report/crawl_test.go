@@ -53,7 +53,7 @@ func TestASwarmThatIsHeldOffNeedsNothing(t *testing.T) {
 	contains(t, prose(t, r), "Is a swarm on? Yes, held off About 3,000 addresses came since 2026-03-10 12:00 UTC: browsers on disallowed URLs.",
 		"stopped 2,700 requests. It asked 2,700 browsers to continue, and 2 did.", "Only asked", "What should I do? Nothing The defence is working")
 	equal(t, "people", r.Bothered.People.Requests, 0)
-	equal(t, "rows", fmt.Sprint(len(r.HeavyHitters.Rows), len(r.Doubts.Rows), r.Doubts.Rows[0].Fix), "0 1")
+	equal(t, "rows", fmt.Sprint(len(r.HeavyHitters.Rows), len(r.MaybeWrong.Rows), r.MaybeWrong.Rows[0].Fix), "0 1")
 	contains(t, written(t, r.WriteHTML), `<rect class="band"`)
 
 	observed := swarm
@@ -66,7 +66,7 @@ func TestASwarmThatIsHeldOffNeedsNothing(t *testing.T) {
 func TestTheOwnersOwnRuleIsNotAdvisedAway(t *testing.T) {
 	counts := tally.New()
 	tt.Reader().Refused(reason.Denied).Swarm(counts, 50)
-	row := alone(counts, "").Doubts.Rows[0]
+	row := alone(counts, "").MaybeWrong.Rows[0]
 	equal(t, "fix", row.Fix, "")
 	contains(t, row.Caveat, "`deny` line")
 }
@@ -85,7 +85,7 @@ func TestACaughtBotStaysABot(t *testing.T) {
 		counts := tally.New()
 		v.Record(counts, 500)
 		r := alone(counts, "")
-		equal(t, name, [...]int64{r.Disguised.Requests, r.Bothered.People.Requests, int64(len(r.Doubts.Rows))}, [...]int64{500, 0, 0})
+		equal(t, name, [...]int64{r.Disguised.Requests, r.Bothered.People.Requests, int64(len(r.MaybeWrong.Rows))}, [...]int64{500, 0, 0})
 	}
 }
 

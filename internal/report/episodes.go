@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
@@ -77,7 +79,7 @@ func (l *layout) observedSwarm() bool {
 	return !l.Replay && slices.ContainsFunc(l.Episodes, func(e episode.Episode) bool { return e.Observed && ongoing(e) })
 }
 
-// Announce posts the start or the end of an episode, and tries again as it does with a report.
+// Announce posts the start or the end of an episode. It tries for a minute, after which the news is stale.
 func (w Webhook) Announce(ctx context.Context, e episode.Episode) error {
 	what, verb := "a swarm", "has ended"
 	if e.Kind == episode.Overload {
@@ -93,5 +95,12 @@ func (w Webhook) Announce(ctx context.Context, e episode.Episode) error {
 	if ongoing(e) && !e.Observed {
 		lines[2] = "The gate is holding it off. For the figures, run: caddy gatekeeper report"
 	}
-	return w.withRetries(ctx, func() (bool, error) { return w.tell(ctx, lines, message{Episode: &e}) })
+	_, err := backoff.Retry(ctx, func() (bool, error) {
+		retry, err := w.tell(ctx, lines, message{Episode: &e})
+		if !retry {
+			err = backoff.Permanent(err)
+		}
+		return retry, err
+	}, backoff.WithMaxElapsedTime(time.Minute))
+	return err
 }

@@ -48,7 +48,7 @@ func (s *Source) Report(ctx context.Context, q Query) (*Report, error) {
 		// One site's report may go to a customer, and these quote the server's paths and URLs.
 		if q.Site != "" && (f.Code == finding.FailingStore || f.Code == finding.FailingList || f.Code == finding.FailingReport) {
 			r.Findings[i] = finding.Finding{
-				Code: f.Code, Problem: "This server has a " + strings.ReplaceAll(string(f.Code), "_", " ") + ".", Mend: "For the cause, run on the server: caddy gatekeeper doctor",
+				Code: f.Code, Problem: "This server has a " + strings.ReplaceAll(string(f.Code), "_", " ") + ".", Fix: "For the cause, run on the server: caddy gatekeeper doctor",
 			}
 		}
 	}

@@ -67,17 +67,17 @@ type Report struct {
 	StepSeconds int64   `json:"step_seconds"`
 	Timeline    []Point `json:"timeline"`
 
-	Sites        List[SiteTraffic] `json:"sites"`
-	Shapes       List[Shape]       `json:"shapes"`
-	Networks     List[Network]     `json:"networks"`
-	Bots         List[Bot]         `json:"bots"`
-	Forgeries    List[Forgery]     `json:"forgeries"`
-	HeavyHitters List[Hitter]      `json:"heavy_hitters"`
-	BrokenRules  List[BrokenRule]  `json:"broken_rules"`
-	Traps        List[TrapVisit]   `json:"traps"`
-	Bans         List[*ledger.Ban] `json:"bans"`
-	Allowances   List[*ledger.Ban] `json:"allowed"`
-	Doubts       List[Doubt]       `json:"maybe_wrong"`
+	Sites        List[SiteTraffic]   `json:"sites"`
+	Shapes       List[Shape]         `json:"shapes"`
+	Networks     List[Network]       `json:"networks"`
+	Bots         List[Bot]           `json:"bots"`
+	Forgeries    List[Forgery]       `json:"forgeries"`
+	HeavyHitters List[Hitter]        `json:"heavy_hitters"`
+	BrokenRules  List[BrokenRule]    `json:"broken_rules"`
+	Traps        List[TrapVisit]     `json:"traps"`
+	Bans         List[*ledger.Ban]   `json:"bans"`
+	Allowances   List[*ledger.Ban]   `json:"allowed"`
+	MaybeWrong   List[RefusedClient] `json:"maybe_wrong"`
 }
 
 // Blind is what could not be seen, in all of the traffic or in a part.
@@ -101,7 +101,7 @@ type Bothered struct {
 	People   Counts `json:"people"`   // readers
 	Unproven Counts `json:"unproven"` // not known to be wanted
 	Programs Counts `json:"programs"` // helpers, excused programs and search engines
-	// MoreRows is their part in the rows that Report.Doubts leaves out.
+	// MoreRows is their part in the rows that Report.MaybeWrong leaves out.
 	MoreRows int `json:"more_rows,omitempty"`
 }
 
@@ -228,8 +228,8 @@ type TrapVisit struct {
 	Last time.Time `json:"last"`
 }
 
-// Doubt is a client that may have been refused wrongly.
-type Doubt struct {
+// RefusedClient is a client that may have been refused wrongly.
+type RefusedClient struct {
 	Site string `json:"site"`
 	Client
 	Reason  reason.Name `json:"reason,omitempty"`

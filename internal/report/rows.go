@@ -60,8 +60,8 @@ func (names browserNames) trapVisit(r *tally.Row) TrapVisit {
 	}
 }
 
-func (names browserNames) doubt(r *tally.Row) Doubt {
-	d := Doubt{
+func (names browserNames) refusedClient(r *tally.Row) RefusedClient {
+	d := RefusedClient{
 		Site: r.Site, Client: names.client(r, r.Detail), Reason: r.Reason, Address: clientip.String(r.Address), URL: exampleURL(r),
 		Counts: rowCounts(r), Continued: r.Continued, Wanted: r.Wanted, Truncated: truncated(r.Address), Several: r.Several, URLs: r.URLs,
 	}

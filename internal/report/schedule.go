@@ -177,7 +177,7 @@ func (s *Schedule) tell(option, problem string, err error) error {
 	}
 	s.Logger.Error(problem, "error", err)
 	f.Problem = problem + ": " + text.Printable(err.Error())
-	f.Mend = "Put that right, or correct `" + option + "` in the report block. To try it: caddy gatekeeper report --send"
+	f.Fix = "Put that right, or correct `" + option + "` in the report block. To try it: caddy gatekeeper report --send"
 	s.Board.Put(f)
 	return fmt.Errorf("%s: %w", problem, err)
 }

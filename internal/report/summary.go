@@ -42,7 +42,7 @@ func (r *Report) summary() []string {
 	}
 	if r.Requests > 0 {
 		lines = append(lines, l.botherSentence())
-		lines = append(lines, l.whoWasRefused(func(d Doubt) string { return cmp.Or(plainWords(d.label()), "no name") })...)
+		lines = append(lines, l.whoWasRefused(func(d RefusedClient) string { return cmp.Or(plainWords(d.label()), "no name") })...)
 	}
 	if len(r.Suggestions) > 0 {
 		lines = append(lines, "The crawl could cost less. Run: caddy gatekeeper suggest")

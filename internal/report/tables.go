@@ -169,6 +169,9 @@ func (l *layout) traps() table {
 func (l *layout) bans() table {
 	t := l.banTable(l.Bans)
 	t.ID, t.Title, t.Empty = "bans", "Bans", "No ban is in force."
+	if l.Incomplete {
+		t.Empty = "This server knows of no ban."
+	}
 	if l.Replay {
 		t.Title, t.Short, t.Empty = "Bans that would have been made", "Bans", ""
 	}
@@ -220,7 +223,7 @@ func banCause(ban *ledger.Ban) string {
 }
 
 func (l *layout) wanted() table {
-	t := l.doubts(true)
+	t := l.refused(true)
 	t.ID, t.Short, t.Title = wantedID, "Bothered", "Readers and wanted programs that were refused"
 	if l.Blocked == wouldRefuseTitle {
 		t.Title = "Readers and wanted programs that would be refused"
@@ -229,7 +232,7 @@ func (l *layout) wanted() table {
 }
 
 func (l *layout) unwanted() table {
-	t := l.doubts(false)
+	t := l.refused(false)
 	t.ID, t.Short, t.Title = "refused", "Others refused", "Other clients that were refused"
 	t.Intro = "A partner's script or a feed's subscriber may be among them."
 	if l.Blocked == wouldRefuseTitle {
@@ -238,12 +241,12 @@ func (l *layout) unwanted() table {
 	return t
 }
 
-func (l *layout) doubts(wanted bool) table {
-	t := table{Columns: columns("Client", "What it is", "Reason", "#"+l.Blocked), leftOut: leftOut{Approximate: l.Doubts.Approximate}}
-	if t.More = l.Doubts.More - l.Bothered.MoreRows; wanted {
+func (l *layout) refused(wanted bool) table {
+	t := table{Columns: columns("Client", "What it is", "Reason", "#"+l.Blocked), leftOut: leftOut{Approximate: l.MaybeWrong.Approximate}}
+	if t.More = l.MaybeWrong.More - l.Bothered.MoreRows; wanted {
 		t.More = l.Bothered.MoreRows
 	}
-	for _, d := range l.Doubts.Rows {
+	for _, d := range l.MaybeWrong.Rows {
 		if d.Wanted != wanted {
 			continue
 		}
@@ -260,14 +263,14 @@ func (l *layout) doubts(wanted bool) table {
 	return t
 }
 
-func (l *layout) isLetIn(d Doubt) bool {
+func (l *layout) isLetIn(d RefusedClient) bool {
 	prefix, err := clientip.ParseRange(d.Address)
 	return err == nil && slices.ContainsFunc(l.Allowances.Rows, func(a *ledger.Ban) bool {
 		return a != nil && a.Prefix.Contains(prefix.Addr()) && (a.Site == "" || ledger.SameSite(a.Site, d.Site))
 	})
 }
 
-func (d Doubt) what() string {
+func (d RefusedClient) what() string {
 	switch {
 	case d.Kind == agent.Person && d.Wanted:
 		return "browser"
@@ -281,7 +284,7 @@ func (d Doubt) what() string {
 	return fmt.Sprintf("%s %s", d.Purpose, d.Kind)
 }
 
-func (l *layout) example(d Doubt) string {
+func (l *layout) example(d RefusedClient) string {
 	example := "Such as " + l.at(d.Site, d.URL)
 	for _, url := range d.URLs[min(1, len(d.URLs)):] {
 		example += "  " + url

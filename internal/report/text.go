@@ -85,7 +85,7 @@ func (p *textPage) problems(problems []finding.Finding) {
 	const shown = 5
 	for _, f := range problems[:min(len(problems), shown)] {
 		p.paragraph("! ", f.Problem)
-		p.verbatim(indent, f.Mend)
+		p.verbatim(indent, f.Fix)
 	}
 	if len(problems) > shown {
 		p.line(fmt.Sprintf("! And %d more: --format json has them all.", len(problems)-shown))

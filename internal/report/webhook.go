@@ -18,11 +18,7 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
-const (
-	webhookAttempts = 5
-	webhookTimeout  = 15 * time.Second
-	firstBackoff    = time.Second
-)
+const webhookTimeout = 15 * time.Second
 
 var webhookClient = &http.Client{
 	Timeout:   webhookTimeout,
@@ -65,23 +61,6 @@ const adaptiveCard = `[{"contentType": "application/vnd.microsoft.card.adaptive"
 	"content": {"type": "AdaptiveCard", "version": "1.2", "body": [{"type": "TextBlock", "wrap": true, "text": %s}]}}]`
 
 var errTooLarge = errors.New("it takes no body of that size")
-
-func (w Webhook) sendWithRetries(ctx context.Context, r *Report) error {
-	return w.withRetries(ctx, func() (bool, error) { return w.send(ctx, r) })
-}
-
-// withRetries gives up after about a minute and a half.
-func (Webhook) withRetries(ctx context.Context, send func() (retry bool, err error)) error {
-	for attempt, backoff := 1, firstBackoff; ; attempt, backoff = attempt+1, backoff*4 {
-		retry, err := send()
-		if err == nil {
-			return nil
-		}
-		if !retry || attempt == webhookAttempts || !sleep(ctx, backoff) {
-			return fmt.Errorf("attempt %d: %w", attempt, err)
-		}
-	}
-}
 
 func (w Webhook) send(ctx context.Context, r *Report) (retry bool, err error) {
 	return w.tell(ctx, r.summary(), message{Report: r})

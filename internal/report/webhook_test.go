@@ -88,7 +88,7 @@ func hostileDay(name string) *Report {
 		}
 	}
 	r := alone(counts, "")
-	r.Findings = []finding.Finding{{Code: finding.NoRules, Site: host.Name, Problem: name, Mend: name}}
+	r.Findings = []finding.Finding{{Code: finding.NoRules, Site: host.Name, Problem: name, Fix: name}}
 	return r
 }
 

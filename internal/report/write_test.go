@@ -58,7 +58,7 @@ func TestAClientsTextStaysText(t *testing.T) {
 	}
 	ban := &ledger.Ban{BanKey: ledger.BanKey{Prefix: netip.MustParsePrefix("192.0.2.1/32"), Site: hostile}, Name: hostile}
 	r := Of(counts, Query{Now: tt.Noon}, []*ledger.Ban{ban})
-	r.Notes, r.Findings = append(r.Notes, hostile), []finding.Finding{{Site: hostile, Problem: hostile, Mend: hostile}}
+	r.Notes, r.Findings = append(r.Notes, hostile), []finding.Finding{{Site: hostile, Problem: hostile, Fix: hostile}}
 	page := written(t, r.WriteHTML)
 	for _, out := range []string{asText(t, r), asJSON(t, r), page} {
 		if !utf8.ValidString(out) || strings.ContainsFunc(out, func(c rune) bool { return c != '\n' && !unicode.IsPrint(c) }) {
@@ -139,7 +139,7 @@ func TestFixes(t *testing.T) {
 	} {
 		counts := tally.New()
 		v.Record(counts, 1)
-		equal(t, v.Name, alone(counts, "").Doubts.Rows[0].Fix, want)
+		equal(t, v.Name, alone(counts, "").MaybeWrong.Rows[0].Fix, want)
 	}
 }
 

@@ -62,11 +62,11 @@ func (s *Site) onBoard() bool {
 
 // trouble returns the finding, if any, that the site has no rules or stale ones.
 func (c *Cache) trouble(s *Site, own *version) finding.Finding {
-	f := finding.Finding{Site: s.Name, Mend: "serve the rules at /robots.txt, or name a copy of them: robots_file /path/to/robots.txt"}
+	f := finding.Finding{Site: s.Name, Fix: "serve the rules at /robots.txt, or name a copy of them: robots_file /path/to/robots.txt"}
 	if c.opts.File != "" {
-		f.Mend = "mend the file, or name another: robots_file " + c.opts.File
+		f.Fix = "mend the file, or name another: robots_file " + c.opts.File
 	} else if s.answer.outcome == refused {
-		f.Mend = "let the gate's own request for /robots.txt through: it has the User-Agent caddy-gatekeeper/1 and the address 192.0.2.1, " +
+		f.Fix = "let the gate's own request for /robots.txt through: it has the User-Agent caddy-gatekeeper/1 and the address 192.0.2.1, " +
 			"and no CDN's headers or login. Or name a copy of the rules: robots_file /path/to/robots.txt"
 	}
 	left := "the site has no rules"
@@ -114,7 +114,7 @@ func (c *Cache) lint(s *Site, own *version) {
 			board.Raise(finding.Finding{
 				Code: finding.Lint, Site: s.Name, Subject: strconv.Itoa(warning.Line),
 				Problem: fmt.Sprintf("robots.txt may not do what its author meant, at line %d: %s", warning.Line, warning.Message),
-				Mend:    "list every finding with: " + c.lintCommand(s),
+				Fix:     "list every finding with: " + c.lintCommand(s),
 			}, "line", warning.Line, "finding", warning.Message)
 		}
 	}
@@ -122,10 +122,10 @@ func (c *Cache) lint(s *Site, own *version) {
 		f := finding.Finding{Code: finding.Lint, Site: s.Name, Subject: "opt_out"}
 		if s.ReadsHidden() {
 			f.Problem = "opt_out does nothing, since requests for /robots.txt do not pass the gate"
-			f.Mend = "put the directive at the top of the site's block, with no matcher: gatekeeper { ... }"
+			f.Fix = "put the directive at the top of the site's block, with no matcher: gatekeeper { ... }"
 			board.Raise(f)
 		} else if _, err := c.opts.Amend(own.body); err != nil {
-			f.Problem, f.Mend = err.Error(), "check the file with: "+c.lintCommand(s)
+			f.Problem, f.Fix = err.Error(), "check the file with: "+c.lintCommand(s)
 			board.Raise(f)
 		}
 	}
@@ -134,7 +134,7 @@ func (c *Cache) lint(s *Site, own *version) {
 			board.Raise(finding.Finding{
 				Code: finding.IgnoredTrap, Site: s.Name, Subject: trap,
 				Problem: "a trap is ignored, because robots.txt does not disallow it for *: " + trap,
-				Mend:    "add to robots.txt, under User-agent: *, the line Disallow: " + trap,
+				Fix:     "add to robots.txt, under User-agent: *, the line Disallow: " + trap,
 			}, "trap", trap)
 		}
 	}

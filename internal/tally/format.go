@@ -94,12 +94,12 @@ func decode(data []byte, rows int, site string) (b *bucket, err error) {
 	return b, nil
 }
 
-// upgrade masks the secrets that earlier versions kept in URLs. Those did not note whether a doubt had several addresses.
+// upgrade masks the secrets that earlier versions kept in URLs. Those did not note whether a refused client had several addresses.
 func (r *Row) upgrade() {
 	for i, url := range r.URLs {
 		r.URLs[i] = text.ShownURL(url)
 	}
-	r.Several = r.Section == Doubts && !r.From.IsValid() && r.events() > 1
+	r.Several = r.Section == MaybeWrong && !r.From.IsValid() && r.events() > 1
 }
 
 func decodeLines(data []byte, into *bucket, keep func(*Row) bool) (ok bool) {

@@ -40,7 +40,7 @@ type v1Decoder struct {
 func (d *v1Decoder) site(s *siteCounts, start int64) {
 	d.numbers(&s.People, &s.Helpers, &s.Verified, &s.Unverified, &s.Bytes, &s.Continued)
 	s.Unsorted = s.Requests()
-	for section := range Doubts + 1 {
+	for section := range MaybeWrong + 1 {
 		d.numbers(&s.Offered[section])
 	}
 	for range d.number(math.MaxUint8) {
@@ -58,7 +58,7 @@ func (d *v1Decoder) site(s *siteCounts, start int64) {
 
 func (d *v1Decoder) row(start int64) *Row {
 	r := new(Row)
-	r.Section, _, r.Line = Section(d.number(int64(Doubts))), d.number(1), int32(d.number(math.MaxInt32))
+	r.Section, _, r.Line = Section(d.number(int64(MaybeWrong))), d.number(1), int32(d.number(math.MaxInt32))
 	r.Site, r.Name, r.Detail = d.word(), d.word(), d.word()
 	bot, url, userAgent := d.word(), d.word(), d.word()
 	for _, value := range [...]encoding.TextUnmarshaler{&r.Kind, &r.Purpose, &r.Proof} {
@@ -72,7 +72,7 @@ func (d *v1Decoder) row(start int64) *Row {
 		r.URLs = []string{url}
 	}
 	switch {
-	case r.Section == Doubts:
+	case r.Section == MaybeWrong:
 		r.Wanted = r.Kind != agent.Crawler || r.Purpose == agent.Search
 	case r.Section == Traps:
 		r.Detail = userAgent

@@ -123,7 +123,7 @@ func (h *history) file() {
 	h.hours.add(h.closed)
 	h.days.add(h.closed)
 	h.closed = nil
-	// The days go out again each hour, to mend a store that was replaced or lost its data.
+	// The days go out again each hour, to refill a store that was replaced or lost its data.
 	for i := range h.days.slots {
 		h.days.slots[i].unsaved = h.days.slots[i].data != nil
 	}

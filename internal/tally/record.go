@@ -43,7 +43,7 @@ func (t *Tally) Continued(v *visit.Visit, refusedFor reason.Reason) {
 	e.begin(t, v)
 	defer e.end()
 	e.site.Continued++
-	e.countDoubt(refusedFor, true, &Figures{Continued: 1, Last: e.now})
+	e.countMaybeWrong(refusedFor, true, &Figures{Continued: 1, Last: e.now})
 }
 
 // entry is one visit on its way into a bucket.
@@ -222,13 +222,13 @@ func (e *entry) countRows() {
 		key.From, key.Detail = e.prefix(), e.browser()
 		e.count(key, f)
 	}
-	if e.Blocked && e.inDoubt() {
-		e.countDoubt(e.Reason, e.wanted(), f)
+	if e.Blocked && e.maybeWrong() {
+		e.countMaybeWrong(e.Reason, e.wanted(), f)
 	}
 }
 
-// inDoubt reports whether the owner might want the client let in.
-func (e *entry) inDoubt() bool {
+// maybeWrong reports whether the owner might want the client let in.
+func (e *entry) maybeWrong() bool {
 	if e.wanted() || e.Trusted() {
 		return true
 	}
@@ -264,8 +264,8 @@ func (e *entry) countAddress(f *Figures) {
 	}
 }
 
-func (e *entry) countDoubt(why reason.Reason, wanted bool, f *Figures) {
-	key := e.key(Doubts)
+func (e *entry) countMaybeWrong(why reason.Reason, wanted bool, f *Figures) {
+	key := e.key(MaybeWrong)
 	key.Reason, key.Detail, key.Wanted = why.Name(), e.browser(), wanted
 	if e.toldByAddress(why) {
 		key.From = e.prefix()

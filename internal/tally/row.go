@@ -21,7 +21,7 @@ const (
 	Forgeries
 	BrokenRules
 	Traps
-	Doubts // clients that may have been refused wrongly
+	MaybeWrong // clients that may have been refused wrongly
 	Shapes
 	Networks
 	SectionCount
@@ -57,7 +57,7 @@ type Row struct {
 	// Examples, from its first requests.
 	URLs    []string     `json:"urls,omitempty"`
 	Address netip.Prefix `json:"address,omitzero"`
-	Several bool         `json:"several,omitzero"` // Address is only one of a doubt's addresses
+	Several bool         `json:"several,omitzero"` // Address is only one of a refused client's addresses
 	// Names is a few of the bots' names, or browsers' User-Agents, that made the requests.
 	Names []Share `json:"names,omitempty"`
 
@@ -113,7 +113,7 @@ func (r *Row) add(more *Row) {
 
 func (r *Row) addAddress(address netip.Prefix) {
 	r.Address = cmp.Or(r.Address, address)
-	r.Several = r.Several || r.Section == Doubts && address.IsValid() && address != r.Address
+	r.Several = r.Several || r.Section == MaybeWrong && address.IsValid() && address != r.Address
 }
 
 func (r *Row) addURL(url string) {

@@ -83,7 +83,7 @@ func TestVersionTwoOpensWhole(t *testing.T) {
 	r := reportOn(t, fixture(t, 2))
 	equal(t, "totals", [...]int64{r.Requests, r.Refused, r.WouldRefuse, r.Continued, r.Bothered.Programs.Requests}, [...]int64{89, 20, 4, 1, 4})
 	equal(t, "disguised", r.Disguised, report.Traffic{Requests: 6, Bytes: 6000})
-	equal(t, "rows", [...]int{len(r.Bots.Rows), len(r.HeavyHitters.Rows), len(r.Doubts.Rows), len(r.Traps.Rows)}, [...]int{6, 4, 4, 1})
+	equal(t, "rows", [...]int{len(r.Bots.Rows), len(r.HeavyHitters.Rows), len(r.MaybeWrong.Rows), len(r.Traps.Rows)}, [...]int{6, 4, 4, 1})
 	equal(t, "chart", charted(r), r.Requests)
 }
 

@@ -33,9 +33,9 @@ func TestEverySectionIsFilled(t *testing.T) {
 			equal(t, "breaker", r.BrokenRules.Rows[0].By.Rows[0], report.Share{Who: "GPTBot", Requests: 5})
 			equal(t, "trapped", r.Traps.Rows[0].Address, "2001:db8:1:2::/64")
 			equal(t, "hitters", len(r.HeavyHitters.Rows), 3)
-			equal(t, "doubts", len(r.Doubts.Rows), 4)
-			equal(t, "helper's URL", r.Doubts.Rows[1].URL, "/feed?key=")
-			contains(t, r.Doubts.Rows[3].Browser, "Firefox 140")
+			equal(t, "refused", len(r.MaybeWrong.Rows), 4)
+			equal(t, "helper's URL", r.MaybeWrong.Rows[1].URL, "/feed?key=")
+			contains(t, r.MaybeWrong.Rows[3].Browser, "Firefox 140")
 			equal(t, "approximate", strings.Contains(asJSON(t, r), "approximate"), false)
 		})
 	}
