@@ -155,7 +155,7 @@ func TestTheProofOfWorkSnippetHandsOverOnlySuspects(t *testing.T) {
 	t.Parallel()
 	tool := origin(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusAccepted) })
 	site := origin(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, robots) })
-	snippets := snippet.FindAllStringSubmatch(read(t, "../docs/people.md"), -1)
+	snippets := snippet.FindAllStringSubmatch(read(t, "../docs/swarms.md"), -1)
 	c := start(t, strings.NewReplacer("git.example.com", "http://site.test", "localhost:8923", tool, "localhost:3000", site).
 		Replace(snippets[len(snippets)-1][1]))
 	c.Expect("served", gt.Person(stranger, "/private/a"))

@@ -108,10 +108,10 @@ func (g *Gate) readLane(r *request) {
 	case f.Robots.Star.Closed && g.Policy.Swarm.SetByOwner() && (person || r.Kind == agent.Helper && !f.Robots.Named):
 		g.readOwnersLane(r, browses || !f.Claims.Has(decide.SparedBy(reason.Swarm)))
 	case !f.Client.HasAddress || !person:
-	case f.Robots.Star.Closed && !r.readerBefore(r.Time.Add(-laneSpan)):
-		// A reader of that long standing would be spared any swarm, and so is no sign of one.
+	case f.Robots.Star.Closed:
+		// A reader of that long standing would be spared a new swarm, and so is no sign of one.
 		g.enterLane(r, closedLane, &g.limits.lanes.closed)
-		g.readSample(r, browses)
+		g.readSample(r, browses && !r.readerBefore(r.Time.Add(-laneSpan)))
 	case browses && !r.Reader:
 		g.enterLane(r, openLaneOf(r.Visit), &g.limits.lanes.open)
 		g.readSample(r, true)

@@ -89,7 +89,7 @@ func limitsOf(p *policy.Policy) limits {
 			Limit:  ledger.Limit{Name: "repeats", Table: ledger.Brief, Per: ledger.PerItem, Max: 3, Span: 10 * time.Minute, ShareFrom: 2, What: "fetches of this page"},
 			reason: reason.TooFast,
 			binds: func(f *decide.Facts) bool {
-				return f.Client.UnverifiedCrawler() && f.Client.Accountable && !f.Client.Unchecked() && !f.Request.Recent
+				return counted(f) && f.Client.Accountable && !f.Client.Unchecked() && !f.Request.Recent
 			},
 			counts: func(_ *decide.Facts, got outcome) bool { return got.page },
 		},
@@ -120,7 +120,7 @@ func limitsOf(p *policy.Policy) limits {
 		{
 			Limit:  ledger.Limit{Name: "posts", Table: ledger.Programs, Max: budget + 1, Span: time.Hour, What: "pages by POST"},
 			ends:   decide.Write,
-			binds:  func(f *decide.Facts) bool { return onItsWord(f, decide.Write) && !f.Request.Form },
+			binds:  func(f *decide.Facts) bool { return onItsWord(f, decide.Write) },
 			counts: func(_ *decide.Facts, got outcome) bool { return got.page },
 		},
 	}

@@ -73,7 +73,7 @@ func (g *Gate) remember(r *request, got outcome) {
 		g.Ledger.UpdateClient(&who, func(c *ledger.Client) { c.Note(who.Item) })
 	}
 	// Under observe and in a log, a page that would have been refused is there all the same, and its parts will follow.
-	shown := f.Client.MayBeBrowser && !r.lacksMetadata && !f.Claims.Has(decide.Part) &&
+	shown := f.Client.MayBeBrowser && f.Request.Reads && !r.lacksMetadata && !f.Claims.Has(decide.Part) &&
 		(got.page || r.Blocked && r.Reason == reason.Swarm && !g.asks() && r.GotHTML())
 	caught := r.Kind == agent.Person && r.Blocked && (r.Reason == reason.Scraping || r.Strike)
 	read := r.Reader && !r.address.LastRead.Within(time.Minute, r.Time)

@@ -195,6 +195,8 @@ func TestAPostThatGetsAPageIsChargedAsOne(t *testing.T) {
 	w.expectWalk(budget+1, 300, library, stranger, "/private/blame/%d", post(5000))
 	w.expectWalk(budget+1, 300, chrome, "203.0.113.8", "/private/blame/%d", post(5000))
 	w.expectBans(0)
+	w.configure(always)
+	w.expectWalk(budget+1, 300, chrome, "203.0.113.9", "/private/blame/%d", sendsForm)
 }
 
 func TestANamedCrawlerMayPollButNotReloadTheSite(t *testing.T) {

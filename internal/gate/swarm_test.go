@@ -130,6 +130,14 @@ func TestASwarmOfBrowsersIsHeldAndEnds(t *testing.T) {
 	}
 }
 
+func TestBecomingAReaderAfterASwarmBeganDoesNotOpenDisallowedPages(t *testing.T) {
+	f := flow{world: newWorld(t, robots, policy.Options{})}
+	f.run(100, 15*time.Second, f.bots(chrome, "/private/%d", many, types))
+	f.becomeReader(stranger)
+	f.wait(20 * time.Minute)
+	f.expect("swarm", chrome, stranger, "/private/a", clicks)
+}
+
 func TestASlowSwarmIsHeldAllDay(t *testing.T) {
 	for _, urls := range []int{30, many} {
 		for _, pattern := range []string{"/%d", "/private/%d"} {

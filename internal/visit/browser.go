@@ -55,13 +55,16 @@ func (r *Request) SendsForm() bool {
 	return r.Has(Origin) || r.Has(Referer) && r.Has(AcceptLanguage)
 }
 
+// UnnamedSite stands for the host of a log that names none. Any page may be its own.
+const UnnamedSite = "(unnamed)"
+
 // FromOwnSite reports whether a page of this host, or of another in its domain, caused the request.
 func (r *Request) FromOwnSite() bool {
 	if from := r.Get(FetchSite); from != "" {
 		return from == "same-origin" || from == "same-site"
 	}
 	host := r.PageHost()
-	return host == r.Site.Name || host != "" && site.Domain(host) == site.Domain(r.Site.Name) || r.Has(ServiceWorker)
+	return host == r.Site.Name || host != "" && (r.Site.Name == UnnamedSite || site.Domain(host) == site.Domain(r.Site.Name)) || r.Has(ServiceWorker)
 }
 
 // FollowsOwnLink reports whether there is positive evidence that a link on one of this host's pages led here.
