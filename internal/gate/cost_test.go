@@ -20,14 +20,17 @@ func cheapVisits(t testing.TB) (*world, map[string]*visit.Visit) {
 	w := newWorld(t, robots, policy.Options{Traps: []string{"/trap/*"}, Heavy: policy.Limit{Count: 60_000, Span: time.Second}})
 	w.becomeReader(stranger)
 	return w, map[string]*visit.Visit{
-		"person":   w.send(chrome, stranger, "/posts/2030/a-title?page=2", clicks),
+		"reader":   w.send(chrome, stranger, "/posts/2030/a-title?page=2", clicks),
+		"newcomer": w.send(chrome, "203.0.113.8", "/posts/2030/a-title?page=2", arrives),
 		"verified": w.send(googlebot, google, "/posts/2030/a-title?page=2"),
 	}
 }
 
 // judge shares nothing of the world's but its gate, and sends no answer.
 func judge(w *world, v *visit.Visit) *visit.Visit {
-	must(w.t, w.gate.Handle(gate.Unanswered{}, v))
+	if err := w.gate.Handle(gate.Unanswered{}, v); err != nil {
+		w.t.Error(err)
+	}
 	return v
 }
 
@@ -45,13 +48,17 @@ func TestTheCommonDecisionsDoNotAllocate(t *testing.T) {
 func BenchmarkDecide(b *testing.B) {
 	w, visits := cheapVisits(b)
 	var clients atomic.Uint32
-	for _, name := range []string{"person", "verified"} {
+	for _, name := range []string{"reader", "newcomer", "verified"} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			b.RunParallel(func(pb *testing.PB) {
 				v := *visits[name]
 				v.Peer = netip.AddrFrom4([4]byte{66, 249, 70, byte(clients.Add(1))})
 				w.dns.Host("crawl-"+v.Peer.String()+".googlebot.com", v.Peer.String())
+				if name == "reader" {
+					judge(w, w.request(chrome, v.Peer.String(), "/", arrives))
+					judge(w, w.request(chrome, v.Peer.String(), "/a.css", loads("style"), gets("text/css")))
+				}
 				for pb.Next() {
 					v.Time = v.Time.Add(20 * time.Microsecond)
 					if judge(w, &v).Outcome != reason.Served {

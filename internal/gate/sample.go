@@ -58,8 +58,8 @@ const (
 func (l *lane) key(mark laneMark) ledger.Key { return l.who.Scope.Number(uint64(mark)) }
 
 // sampleOf is whom a sample counts for. A /48 has one place in it, or its owner could answer for all.
-func sampleOf(lane ledger.Scope, began time.Time, addr netip.Addr) *ledger.Who {
-	return &ledger.Who{Scope: lane.With(uint64(began.Unix())), Item: lane.Network(addr).Who}
+func sampleOf(lane ledger.Scope, began time.Time, addr netip.Addr) ledger.Who {
+	return ledger.Who{Scope: lane.With(uint64(began.Unix())), Item: lane.Network(addr).Who}
 }
 
 // asks reports whether anybody is really shown the page. Under observe and in a log, nobody is.
@@ -99,7 +99,7 @@ func (g *Gate) readSample(r *request, counts bool) {
 		l.began = now.Truncate(time.Second)
 	}
 	who := sampleOf(l.who.Scope, l.began, r.Address)
-	asked, passed := g.Ledger.Usage(&lanes.asked, who, nil, now), g.Ledger.Usage(&lanes.passed, who, nil, now)
+	asked, passed := g.Ledger.Usage(&lanes.asked, &who, nil, now), g.Ledger.Usage(&lanes.passed, &who, nil, now)
 	state := decide.Calm
 	switch {
 	case swarming && asked.Reached && 2*passed.Count > asked.Count:
@@ -113,7 +113,7 @@ func (g *Gate) readSample(r *request, counts bool) {
 	case asked.Reached && !g.Ledger.Marked(ledger.Lane, l.key(waitingMark), now):
 		l.step, state = foundSwarm, decide.Swarm
 	// One address that has had its share of the lane is not what filled it.
-	case g.Ledger.Has(&lanes.asked, who, now), !asked.Reached && !g.Ledger.Usage(&lanes.share, &l.who, nil, now).Reached:
+	case g.Ledger.Has(&lanes.asked, &who, now), !asked.Reached && !g.Ledger.Usage(&lanes.share, &l.who, nil, now).Reached:
 		l.step, state = ask, decide.Sampled
 	}
 	if !r.readerBefore(l.began) {
@@ -124,16 +124,18 @@ func (g *Gate) readSample(r *request, counts bool) {
 // chargeSample takes the step that readSample found due.
 func (g *Gate) chargeSample(r *request) {
 	l, lanes, now := &r.lane, &g.limits.lanes, r.Time
+	if l.step == noStep {
+		return
+	}
 	who := sampleOf(l.who.Scope, l.began, r.Address)
 	shown := r.MayContinue && r.Facts.Memory.Browsers != decide.Calm
 	switch l.step {
-	case noStep:
 	case ask:
 		g.Ledger.Mark(ledger.Lane, l.key(beganMark), l.began.Add(beganMemory))
-		if shown && !g.Ledger.Has(&lanes.asked, who, now) {
+		if shown && !g.Ledger.Has(&lanes.asked, &who, now) {
 			// The wait comes first, or another request might find the sample whole and the wait over.
 			g.Ledger.Mark(ledger.Lane, l.key(waitingMark), now.Add(sampleWait+time.Second/2))
-			g.Ledger.Add(&lanes.asked, who, 1, now)
+			g.Ledger.Add(&lanes.asked, &who, 1, now)
 		}
 	case foundCrowd:
 		g.Ledger.Unmark(ledger.Lane, l.key(beganMark))
@@ -152,8 +154,9 @@ func (g *Gate) chargeSample(r *request) {
 			g.holdSwarm(r, now.Add(max(5*l.limit.Span, minSwarmHold)))
 		}
 		if r.Facts.Memory.Browsers != decide.Calm && !r.Spared.Has(reason.Swarm) {
-			g.countInSwarm(r, shown && g.asks() && g.Ledger.Add(&lanes.asked, who, 1, now).Count > 0)
+			g.countInSwarm(r, shown && g.asks() && g.Ledger.Add(&lanes.asked, &who, 1, now).Count > 0)
 		}
+	default:
 	}
 }
 
@@ -174,7 +177,7 @@ func (g *Gate) countInSwarm(r *request, asked bool) {
 	if l.step == foundSwarm && g.asks() {
 		who := sampleOf(l.who.Scope, l.began, r.Address)
 		e.Start, e.Asked = l.began, g.limits.lanes.asked.Max
-		e.Stopped, e.Passed = e.Asked, g.Ledger.Usage(&g.limits.lanes.passed, who, nil, r.Time).Count
+		e.Stopped, e.Passed = e.Asked, g.Ledger.Usage(&g.limits.lanes.passed, &who, nil, r.Time).Count
 	}
 	memory, key := g.Ledger, l.key(swarmMark)
 	board.Open(id, e, func(now time.Time) bool { return memory.Marked(ledger.Lane, key, now) }, g.Episodes)
@@ -199,7 +202,7 @@ func (g *Gate) countAnswer(r *request, ticket pass.Ticket) {
 	if lane == 0 || lane.Network(ticket.Address) != lane.Network(r.Address) {
 		return
 	}
-	if g.Ledger.Add(&g.limits.lanes.passed, sampleOf(lane, ticket.Began, r.Address), 1, r.Time).Count > 0 {
+	if who := sampleOf(lane, ticket.Began, r.Address); g.Ledger.Add(&g.limits.lanes.passed, &who, 1, r.Time).Count > 0 {
 		g.Monitor.episodes.Pass(episode.ID(lane))
 	}
 }

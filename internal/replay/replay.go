@@ -34,9 +34,6 @@ const tickEvery = 30 * time.Second
 // keptBans is far more than a report lists. Older ones are only counted.
 const keptBans = 10_000
 
-// unnamedSite stands for the host of a log that names none.
-const unnamedSite = "(unnamed)"
-
 // Replay judges the logs' requests on their own clock. With a site, it takes only
 // that site's lines, and those that name no host.
 func (r *Runner) Replay(ctx context.Context, paths []string, siteName string, opts accesslog.Options) (*report.Report, error) {
@@ -159,7 +156,7 @@ func (p *player) hostOf(e *accesslog.Entry) (string, error) {
 	case p.only != "":
 		return p.only, nil
 	case len(hosts) == 0:
-		return unnamedSite, nil
+		return visit.UnnamedSite, nil
 	case len(p.guards) == 1:
 		return strings.ReplaceAll(hosts[0], "*", "any"), nil
 	}
