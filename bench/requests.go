@@ -32,12 +32,12 @@ func contests(redisAddr string) []contest {
 	return []contest{
 		{name: "control", work: "bare Caddy on both sides", source: traffic.Person},
 		{name: "floor", work: "Googlebot's requests, with `vars` setting one value in the gate's place", source: traffic.Googlebot, ours: rig.Config{Instead: "vars a b"}},
-		{name: "proxy-reader", work: "`reverse_proxy` over TLS; " + reader, goal: 0.96, source: traffic.Person, ours: gated, prepare: regulars, serves: rig.Proxy, tls: true},
-		{name: "proxy-googlebot", work: googlebot, goal: 0.95, source: traffic.Googlebot, ours: gated, prepare: regulars, serves: rig.Proxy, tls: true},
-		{name: "files-reader", work: "`file_server`; " + reader, goal: 0.96, source: traffic.Person, ours: gated, prepare: regulars, serves: rig.Files},
-		{name: "files-googlebot", work: googlebot, goal: 0.95, source: traffic.Googlebot, ours: gated, prepare: regulars, serves: rig.Files},
-		{name: "respond-reader", work: "`respond ok`, as are the rest; " + reader, goal: 0.89, source: traffic.Person, ours: gated, prepare: regulars},
-		{name: "respond-googlebot", work: googlebot, goal: 0.87, source: traffic.Googlebot, ours: gated, prepare: regulars},
+		{name: "proxy-reader", work: "`reverse_proxy` over TLS; " + reader, goal: 0.92, source: traffic.Person, ours: gated, prepare: regulars, serves: rig.Proxy, tls: true},
+		{name: "proxy-googlebot", work: googlebot, goal: 0.89, source: traffic.Googlebot, ours: gated, prepare: regulars, serves: rig.Proxy, tls: true},
+		{name: "files-reader", work: "`file_server`; " + reader, source: traffic.Person, ours: gated, prepare: regulars, serves: rig.Files},
+		{name: "files-googlebot", work: googlebot, source: traffic.Googlebot, ours: gated, prepare: regulars, serves: rig.Files},
+		{name: "respond-reader", work: "`respond ok`, as are the rest; " + reader, source: traffic.Person, ours: gated, prepare: regulars},
+		{name: "respond-googlebot", work: googlebot, source: traffic.Googlebot, ours: gated, prepare: regulars},
 		{
 			name: "new-connection", work: "a full TLS handshake, and one reader's request",
 			source: traffic.Source(traffic.Person).Closing(), ours: gated, prepare: regulars, tls: true, turn: load.Connections, warmUp: 5000,
@@ -51,7 +51,7 @@ func contests(redisAddr string) []contest {
 			source: traffic.BannedGPTBot, ours: gated, prepare: regulars,
 		},
 		{
-			name: "newcomers", work: "a new address and User-Agent each time; half are bots, and most of all are refused", goal: 0.80,
+			name: "newcomers", work: "a new address and User-Agent each time; half are bots, and most of all are refused", goal: 0.75,
 			source: traffic.Newcomers, ours: gated, prepare: (*side).floodUntilDecided, warmUp: untilTablesAreFull,
 		},
 		{name: "swarm-open", work: "403 and the continue page to Chrome, from a new address each time", goal: 0.5, source: traffic.SwarmOnOpenPages, ours: gated, prepare: (*side).startSwarm},

@@ -50,20 +50,12 @@ func (g *Gate) charge(x Exchange, r *request) {
 	r.Release()
 	g.noteMetadata(r.Visit)
 	g.noteRead(r)
-	if f := &r.Facts; !f.Request.Open && f.Request.Override != decide.Allowed {
-		got := outcomeOf(r.Visit)
-		if r.signOfReader {
-			g.endRun(r)
-		}
-		g.chargeLimits(r, g.limits.caps, got)
-		g.chargeLimits(r, g.limits.budgets, got)
-		g.chargePace(r, got)
-		g.chargePass(r, got)
-		g.chargeLane(r, got)
-		g.remember(r, got)
-		if g.needsFreshRules(r) {
-			g.wantRules(x, r.Visit)
-		}
+	switch f := &r.Facts; {
+	case f.Request.Open || f.Request.Override == decide.Allowed:
+	case f.Claims.Has(decide.Verified):
+		g.chargePace(r, outcomeOf(r.Visit))
+	default:
+		g.chargeClient(x, r, outcomeOf(r.Visit))
 	}
 	if g.Tally == nil || r.Superseded || r.Uncounted {
 		return
@@ -74,20 +66,25 @@ func (g *Gate) charge(x Exchange, r *request) {
 	g.Tally.Record(r.Visit)
 }
 
+func (g *Gate) chargeClient(x Exchange, r *request, got outcome) {
+	if r.signOfReader {
+		g.endRun(r)
+	}
+	g.chargeLimits(r, g.limits.caps, got)
+	g.chargeLimits(r, g.limits.budgets, got)
+	g.chargePace(r, got)
+	g.chargePass(r, got)
+	g.chargeLane(r, got)
+	g.remember(r, got)
+	if g.needsFreshRules(r) {
+		g.wantRules(x, r.Visit)
+	}
+}
+
 // needsFreshRules is true well before a run or a lane could be judged by them. A few readers set off no fetch of robots.txt.
 func (g *Gate) needsFreshRules(r *request) bool {
 	const pages, inLane = 3, 20
-	if !r.Facts.Request.Page || !r.Site.Due(r.Time) {
-		return false
-	}
-	for i := range g.limits.caps {
-		if row := &g.limits.caps[i]; row.Table == ledger.Run && row.binds(&r.Facts) {
-			if who, known := r.remembered(true); g.Ledger.Usage(&row.Limit, &who, known, r.Time).Count >= pages {
-				return true
-			}
-		}
-	}
-	return r.lane.arrivals >= inLane
+	return r.Facts.Request.Page && r.Site.Due(r.Time) && (r.lane.arrivals >= inLane || r.Facts.Request.InRun && g.runOf(r) >= pages)
 }
 
 // readLife is how long a fetch of robots.txt counts.

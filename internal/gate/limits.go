@@ -27,8 +27,8 @@ type limits struct {
 	// caps keep a client off pages. budgets bound the exemptions that lift those, and so are read after them.
 	caps, budgets []limit
 
-	strikes, probes ledger.Limit
-	lanes           laneLimits
+	run, disallowedRun, strikes, probes ledger.Limit
+	lanes                               laneLimits
 	// spans is zero for the defaults.
 	spans uint64
 }
@@ -43,6 +43,14 @@ func limitsOf(p *policy.Policy) limits {
 	scraping := p.Scraping
 	pages, span := scraping.Pages.Count, scraping.Pages.Span
 	// Other servers hear of a client only once it is well on the way to a limit, which few readers ever are.
+	run := ledger.Limit{
+		Table: ledger.Run, Max: int(scraping.Run), Span: span, ShareFrom: int(scraping.Run) / 4,
+		What: "pages with no sign of a reader between them", Option: "run",
+	}
+	disallowedRun := ledger.Limit{
+		Table: ledger.DisallowedRun, Max: int(scraping.DisallowedRun), Span: span, ShareFrom: int(scraping.DisallowedRun) / 4,
+		What: "disallowed " + run.What, Option: "disallowed_run",
+	}
 	all := []limit{
 		{
 			Limit: ledger.Limit{
@@ -59,19 +67,9 @@ func limitsOf(p *policy.Policy) limits {
 			},
 			reason: reason.Scraping, perPass: true, binds: unnamed, counts: newPage,
 		},
+		{Limit: run, reason: reason.Scraping, perPass: true, binds: inRun, counts: newPage},
 		{
-			Limit: ledger.Limit{
-				Table: ledger.Run, Max: int(scraping.Run), Span: span, ShareFrom: int(scraping.Run) / 4,
-				What: "pages with no sign of a reader between them", Option: "run",
-			},
-			reason: reason.Scraping, perPass: true, binds: inRun, counts: newPage,
-		},
-		{
-			Limit: ledger.Limit{
-				Table: ledger.DisallowedRun, Max: int(scraping.DisallowedRun), Span: span, ShareFrom: int(scraping.DisallowedRun) / 4,
-				What: "disallowed pages with no sign of a reader between them", Option: "disallowed_run",
-			},
-			reason: reason.Scraping, perPass: true, binds: inRun,
+			Limit: disallowedRun, reason: reason.Scraping, perPass: true, binds: inRun,
 			counts: func(f *decide.Facts, got outcome) bool { return newPage(f, got) && f.Robots.Star.Closed },
 		},
 		{
@@ -125,6 +123,7 @@ func limitsOf(p *policy.Policy) limits {
 		},
 	}
 	l := limits{
+		run: run, disallowedRun: disallowedRun,
 		strikes: ledger.Limit{Name: "strikes", Table: ledger.Offences, Max: p.Ban.After.Count, Span: p.Ban.After.Span},
 		probes:  ledger.Limit{Name: "probes", Table: ledger.Offences, Max: 3, Span: day, Distinct: true},
 		lanes:   laneLimitsOf(p),
@@ -213,17 +212,18 @@ func (g *Gate) chargeLimits(r *request, rows []limit, got outcome) {
 	}
 }
 
+// runOf returns the length of the client's run, before this request.
+func (g *Gate) runOf(r *request) int {
+	who, known := r.remembered(true)
+	return g.Ledger.Usage(&g.limits.run, &who, known, r.Time).Count
+}
+
 // endRun takes the counts of a run back to zero, at a sign of a reader.
 func (g *Gate) endRun(r *request) {
-	for i := range g.limits.caps {
-		row := &g.limits.caps[i]
-		if row.Table != ledger.Run && row.Table != ledger.DisallowedRun {
-			continue
-		}
-		// The /48's count is not in the entry that was read.
-		if who, known := r.remembered(true); r.Address.Is6() || g.Ledger.Usage(&row.Limit, &who, known, r.Time).Count > 0 {
-			g.Ledger.Reset(&row.Limit, &who)
-		}
+	// The /48's count is not in the entry that was read.
+	if who, _ := r.remembered(true); r.Address.Is6() || g.runOf(r) > 0 {
+		g.Ledger.Reset(&g.limits.run, &who)
+		g.Ledger.Reset(&g.limits.disallowedRun, &who)
 	}
 }
 
