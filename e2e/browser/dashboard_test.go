@@ -139,3 +139,22 @@ func TestABrokenSetUpStandsAboveTheAnswers(t *testing.T) {
 	}
 	s.fits("dashboard-fix")
 }
+
+func TestASwarmIsToldOnTheFirstScreen(t *testing.T) {
+	c := site(t, "gatekeeper {\nswarm 100/1h\n}\ngatekeeper_dashboard /dashboard {\nno_auth\n}")
+	for n := range 500 {
+		c.Do(gt.Person(fmt.Sprintf("23.0.%d.%d", n/250, n%250), fmt.Sprint("/private/", n)).With("Sec-Fetch-Site", "none"))
+	}
+	c.Continue(gt.Person("198.51.100.11", "/private/a"))
+	s := open(t, c)
+	gt.Eventually(t, "the swarm's figures", func() bool {
+		s.visit(200, "/dashboard")
+		return strings.Contains(s.text(), "to continue, and 1 did.")
+	})
+	gt.Contains(t, s.text(), "Yes, held off", "Only asked", "The defence is working")
+	s.fits("dashboard-swarm")
+	if s.eval(`document.querySelector(".answers").getBoundingClientRect().bottom <= innerHeight`) != "true" {
+		t.Error("the answers are not on a desktop's first screen")
+	}
+	s.onFirstScreen(toDo)
+}

@@ -9,6 +9,7 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/advice"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/finding"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
@@ -24,11 +25,11 @@ func (l *layout) botShare() answer {
 	a := answer{Question: "How much is bots?", Value: percent(l.AllBots.Requests, l.Requests), Sentence: l.Headline()}
 	if l.Unproven*20 > l.Requests {
 		a.Value += " to " + percent(l.AllBots.Requests+l.Unproven, l.Requests)
-		doubt := fmt.Sprintf("Another %s came from unproven browsers, which never loaded a page's images or scripts.", percent(l.Unproven, l.Requests))
+		unproven := fmt.Sprintf("Another %s came from unproven browsers, which never loaded a page's images or scripts.", percent(l.Unproven, l.Requests))
 		if l.Unproven > l.Readers && l.Unproven >= advice.EnoughRequests {
-			doubt += " That looks like a crawl, unless those files do not pass the gate."
+			unproven += " That looks like a crawl, unless those files do not pass the gate."
 		}
-		a.Details = append(a.Details, doubt)
+		a.Details = append(a.Details, unproven)
 	}
 	if c := l.Cost; c.Total > 0 {
 		bots := c.Total - c.Readers - c.Unproven
@@ -50,7 +51,7 @@ func (l *layout) todo() answer {
 		a.Value, a.Sentence = "Fix the set-up", "Start with the faults above: they keep the gate from working."
 	case l.observedSwarm():
 		a.Value, a.Sentence = "Enforce", "The gate only watches. To have it act, remove the observe line, or whichever line sets swarm or overloaded to flag."
-	case slices.ContainsFunc(l.MaybeWrong.Rows, func(d RefusedClient) bool { return d.Wanted && d.Fix != "" }):
+	case slices.ContainsFunc(l.MaybeWrong.Rows, func(d RefusedClient) bool { return d.Wanted && d.Fix != "" && !d.siteWide() }):
 		a.Value, a.Sentence, a.Link = "Check refusals", "Look at the readers and wanted programs that were refused, and let in those that you want.", wantedID
 	case len(l.Suggestions) > 0 && len(l.Suggestions[0].Rules) > 0:
 		s := l.Suggestions[0]
@@ -110,7 +111,7 @@ func (l *layout) bother() answer {
 	switch {
 	case l.anyBothered() && (l.Replay || l.Refused+l.Continued == 0):
 		a.Value = "Would be"
-	case l.Bothered.People.Requests+l.Bothered.Programs.Requests == 0 && l.Continued > 0:
+	case l.anyBothered() && l.onlyAsked():
 		a.Value, a.Tone = "Only asked", "warn"
 	case l.anyBothered():
 	case l.unsure():
@@ -127,6 +128,15 @@ func (l *layout) bother() answer {
 	}
 	a.Details = details(append(a.Details, l.whoWasRefused(RefusedClient.label)...)...)
 	return a
+}
+
+func (d RefusedClient) siteWide() bool { return tally.SiteWide(d.Reason.Reason()) }
+
+// onlyAsked reports whether all who were bothered were people who had only to press Continue.
+func (l *layout) onlyAsked() bool {
+	return l.Bothered.Programs.Requests == 0 && l.Bothered.MoreRows == 0 && !slices.ContainsFunc(l.MaybeWrong.Rows, func(d RefusedClient) bool {
+		return d.Wanted && d.Requests > d.Continued && !d.siteWide()
+	})
 }
 
 func (l *layout) anyBothered() bool {

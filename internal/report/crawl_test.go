@@ -11,11 +11,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
 	tt "github.com/caddygatekeeper/caddy-gatekeeper/internal/tally/tallytest"
+	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
 )
 
 // prose undoes the wrapping of the text.
@@ -61,6 +63,16 @@ func TestASwarmThatIsHeldOffNeedsNothing(t *testing.T) {
 	counts.NoteEpisode(observed, now)
 	contains(t, prose(t, alone(counts, "")), "Is a swarm on? Likely", "would have stopped up to 2,700", "may have been a crowd", "Enforce")
 	contains(t, prose(t, Of(counts, Query{Now: now.Add(time.Hour)}, nil)), "Not now", "for 30m from")
+}
+
+func TestASwarmUnderAHelpersNameIsNotAdvisedIn(t *testing.T) {
+	counts := tally.New()
+	tt.Bot("Slackbot", agent.Preview, verify.None).Refused(reason.Swarm).Swarm(counts, 500)
+	tt.Googlebot().Refused(reason.Overloaded).Swarm(counts, 5)
+	r := alone(counts, "")
+	equal(t, "wanted programs", r.Bothered.Programs.Requests, 5)
+	equal(t, "advice", strings.Contains(asText(t, r), "allow "), false)
+	contains(t, prose(t, r), "What should I do? Nothing")
 }
 
 func TestTheOwnersOwnRuleIsNotAdvisedAway(t *testing.T) {

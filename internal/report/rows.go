@@ -65,7 +65,9 @@ func (names browserNames) refusedClient(r *tally.Row) RefusedClient {
 		Site: r.Site, Client: names.client(r, r.Detail), Reason: r.Reason, Address: clientip.String(r.Address), URL: exampleURL(r),
 		Counts: rowCounts(r), Continued: r.Continued, Wanted: r.Wanted, Truncated: truncated(r.Address), Several: r.Several, URLs: r.URLs,
 	}
-	client := advice.Client{Name: r.Name, Proof: r.Proof, Reason: r.Reason.Reason(), ByName: !r.From.IsValid()}
+	// To let a name through a limit of the whole site would let in the swarm that bears it.
+	siteWide := tally.SiteWide(r.Reason.Reason())
+	client := advice.Client{Name: r.Name, Proof: r.Proof, Reason: r.Reason.Reason(), ByName: !r.From.IsValid() && !siteWide}
 	if !r.Several {
 		client.Address = r.Address
 	}

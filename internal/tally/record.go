@@ -162,11 +162,11 @@ func (e *entry) worthRows() bool {
 	case e.Outcome == reason.Served:
 		return e.visitor == Impostor
 	}
-	return e.visitor == Reader || !ofWholeSite(e.Reason)
+	return e.visitor == Reader || !SiteWide(e.Reason)
 }
 
-// ofWholeSite reports whether a reason says nothing of the one client that met it.
-func ofWholeSite(why reason.Reason) bool {
+// SiteWide reports whether a reason says nothing of the one client that met it.
+func SiteWide(why reason.Reason) bool {
 	return why == reason.Swarm || why == reason.Challenged || why == reason.Overloaded
 }
 
@@ -244,6 +244,10 @@ func (e *entry) wanted() bool {
 	if e.hostile() || e.visitor == Unproven || e.visitor == Impostor {
 		return false
 	}
+	// Anyone can claim a helper's name or an exemption, and a swarm of programs does.
+	if e.Reason == reason.Swarm && e.Kind != agent.Person && !e.Trusted() {
+		return false
+	}
 	return e.Kind != agent.Crawler || e.Exemption.Wanted() || e.Purpose == agent.Search && e.Trusted()
 }
 
@@ -278,7 +282,7 @@ func (e *entry) countMaybeWrong(why reason.Reason, wanted bool, f *Figures) {
 // toldByAddress reports whether the way to let the client in names its address, so that each address needs its own row.
 func (e *entry) toldByAddress(why reason.Reason) bool {
 	switch {
-	case e.Proof == verify.Verified:
+	case e.Proof == verify.Verified, SiteWide(why):
 		return false
 	case why == reason.None, why == reason.Banned, why == reason.Trapped, why == reason.Heavy, why == reason.Scraping:
 		return true
