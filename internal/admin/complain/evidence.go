@@ -59,9 +59,9 @@ func evidence(addr netip.Addr, refusals []*ledger.Refusal, bans []*ledger.Ban) (
 	return requests, imposed
 }
 
-// blameless reports whether a reason is the server's own doing: a check that failed, or a button that every browser must press.
+// blameless reports whether a reason is the server's own doing: a check that failed, a slow site, or a button that every browser must press.
 func blameless(why reason.Reason) bool {
-	return why == reason.ProofUnavailable || why == reason.Challenged
+	return why == reason.ProofUnavailable || why == reason.Overloaded || why == reason.Challenged
 }
 
 // choose picks at most limit requests to quote. Those that only ran into a ban say

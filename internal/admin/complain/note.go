@@ -23,8 +23,6 @@ const (
 // ErrNoEvidence means that there is no request to quote.
 var ErrNoEvidence = errors.New("no recent request is on record against it")
 
-var errNoAddress = errors.New("no IP address was given")
-
 // Note is an e-mail. Its text is safe for a terminal, and To and Subject are one line each.
 type Note struct {
 	To      string `json:"to"` // empty if no contact is known
@@ -40,9 +38,6 @@ func (n Note) String() string {
 // Draft writes the note from the records that concern the address, or for IPv6 its
 // /64, and ignores all others. The owner's comments on bans stay private.
 func Draft(addr netip.Addr, to Contact, refusals []*ledger.Refusal, bans []*ledger.Ban) (Note, error) {
-	if !addr.IsValid() {
-		return Note{}, errNoAddress
-	}
 	addr = addr.Unmap().WithZone("")
 	requests, imposed := evidence(addr, refusals, bans)
 	if len(requests) == 0 {

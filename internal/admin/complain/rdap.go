@@ -3,7 +3,6 @@
 package complain
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,20 +26,17 @@ const (
 // ErrNoContact means that the registry answered, and gave no e-mail address for abuse.
 var ErrNoContact = errors.New("the registry names no abuse contact with an e-mail address")
 
-// FindContact asks an RDAP server (RFC 9082) for an address's abuse contact. A nil
-// client is the default one. With ErrNoContact, the Contact may still name the network.
+// FindContact asks an RDAP server (RFC 9082) for an address's abuse contact. With ErrNoContact, the
+// Contact may still name the network. An error may hold the server's words, so it must be quoted.
 func FindContact(ctx context.Context, client *http.Client, server string, addr netip.Addr) (Contact, error) {
-	if !addr.IsValid() {
-		return Contact{}, errNoAddress
-	}
 	base, err := url.Parse(server)
 	if err != nil || base.Host == "" || base.Scheme != "https" && base.Scheme != "http" {
 		return Contact{}, fmt.Errorf("the RDAP server must be a URL such as %s, not %q", DefaultServer, server)
 	}
 	addr = addr.Unmap().WithZone("")
-	answer, err := query(ctx, cmp.Or(client, http.DefaultClient), base.JoinPath("ip", addr.String()).String())
+	answer, err := query(ctx, client, base.JoinPath("ip", addr.String()).String())
 	if err != nil {
-		return Contact{}, fmt.Errorf("asking %s about %s: %w", base.Host, addr, printable{err})
+		return Contact{}, fmt.Errorf("asking %s about %s: %w", base.Host, addr, err)
 	}
 	contact := answer.abuseContact()
 	if contact.Email == "" {
@@ -59,9 +55,7 @@ func query(ctx context.Context, client *http.Client, address string) (*network, 
 	request.Header.Set("Accept", "application/rdap+json, application/json")
 	request.Header.Set("User-Agent", "caddy-gatekeeper (+https://github.com/caddygatekeeper/caddy-gatekeeper)")
 	careful := *client
-	if careful.CheckRedirect == nil {
-		careful.CheckRedirect = checkRedirect
-	}
+	careful.CheckRedirect = checkRedirect
 	response, err := careful.Do(request)
 	if err != nil {
 		return nil, err
@@ -100,9 +94,3 @@ func parseNetwork(body []byte) (*network, error) {
 	}
 	return &answer, nil
 }
-
-// printable is an error whose words a server may have chosen.
-type printable struct{ error }
-
-func (p printable) Error() string { return oneLine(p.error.Error(), 500) }
-func (p printable) Unwrap() error { return p.error }

@@ -100,7 +100,7 @@ func TestFailuresNameTheirCause(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	if _, err := FindContact(t.Context(), nil, "no scheme", culprit); !strings.Contains(fmt.Sprint(err), "must be a URL") {
+	if _, err := FindContact(t.Context(), http.DefaultClient, "no scheme", culprit); !strings.Contains(fmt.Sprint(err), "must be a URL") {
 		t.Errorf("got %v", err)
 	}
 }
