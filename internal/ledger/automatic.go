@@ -90,7 +90,7 @@ func (l *Ledger) widen(ban *Ban, now time.Time) {
 	}
 	var others []*Ban
 	clients := map[netip.Prefix]bool{ban.Prefix: true}
-	for other := range l.within(network) {
+	for _, other := range l.within(network) {
 		if other.Origin == ban.Origin && other.Active(now) {
 			others, clients[other.Prefix] = append(others, other), true
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"iter"
 	"net/netip"
 	"slices"
 	"time"
@@ -35,18 +34,12 @@ type Standing struct {
 }
 
 // Standing looks addr up, with no lock and no allocation. Earned is a ban of the given origin.
-func (l *Ledger) Standing(addr netip.Addr, site string, origin Origin, now time.Time) Standing {
-	addr = addr.Unmap().WithZone("")
-	if !l.bans.load().Contains(addr) {
-		return Standing{}
+func (l *Ledger) Standing(addr netip.Addr, site string, origin Origin, now time.Time) (s Standing) {
+	addr, index := addr.Unmap().WithZone(""), l.bans.load()
+	if !index.Contains(addr) {
+		return s
 	}
-	return l.RangeStanding(netip.PrefixFrom(addr, addr.BitLen()), site, origin, now)
-}
-
-// RangeStanding is Standing for what is in force on the whole of a range. The empty site asks for what binds them all.
-func (l *Ledger) RangeStanding(prefix netip.Prefix, site string, origin Origin, now time.Time) (s Standing) {
-	index := l.bans.load()
-	prefix, bans, ok := index.LookupPrefixLPM(prefix)
+	prefix, bans, ok := index.LookupPrefixLPM(netip.PrefixFrom(addr, addr.BitLen()))
 	for ok {
 		for _, group := range bans.binding(site) {
 			for _, ban := range group {
@@ -114,21 +107,16 @@ func (l *Ledger) AddManual(bans []Ban, now time.Time) error {
 // Within returns the bans and allowances in force that lie within prefix: on
 // any site, or with a site only that site's own. The newest come first.
 func (l *Ledger) Within(prefix netip.Prefix, site string, now time.Time) []*Ban {
-	return newestFirst(slices.DeleteFunc(slices.Collect(l.within(prefix)), func(ban *Ban) bool {
+	return newestFirst(slices.DeleteFunc(l.within(prefix), func(ban *Ban) bool {
 		return !ban.Active(now) || site != "" && !SameSite(ban.Site, site)
 	}))
 }
 
-func (l *Ledger) within(prefix netip.Prefix) iter.Seq[*Ban] {
-	return func(yield func(*Ban) bool) {
-		for _, bans := range l.bans.load().Subnets(prefix) {
-			for _, ban := range bans {
-				if !yield(ban) {
-					return
-				}
-			}
-		}
+func (l *Ledger) within(prefix netip.Prefix) (found []*Ban) {
+	for _, bans := range l.bans.load().Subnets(prefix) {
+		found = append(found, bans...)
 	}
+	return found
 }
 
 // Lift ends the bans that Within returns, and returns them. It leaves allowances alone.

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,54 +22,43 @@ type outbox struct {
 	sharing atomic.Bool // and other servers use it
 
 	shards   [outboxShards]outboxShard
+	bans     outboxShard // apart, so that no request waits behind an import
 	refusals refusalLog
 	notes    pendingNotes
-
-	mu            sync.Mutex
-	bans, dropped map[BanKey]*Ban
 }
 
 type outboxShard struct {
-	mu      sync.Mutex
-	counts  map[Count]int // the key's N is zero
-	charges map[Key]Charge
-	marks   [factKinds]map[Key]int64
+	sync.Mutex
+	queue
 }
 
 func (o *outbox) shard(key Key) *outboxShard {
 	return &o.shards[uint64(key.Scope.With(key.Who))%outboxShards]
 }
 
-// admit reports whether key may be written to the map, which it makes if need be.
-func admit[K comparable, V any](pending *map[K]V, key K, limit int) bool {
-	if *pending == nil {
-		*pending = map[K]V{}
+// putCapped leaves out a new key once the map has limit of them.
+func putCapped[K comparable, V any](m *map[K]V, key K, value V, limit int) {
+	if _, held := (*m)[key]; held || len(*m) < limit {
+		put(m, key, value)
 	}
-	_, held := (*pending)[key]
-	return held || len(*pending) < limit
 }
 
 func (o *outbox) count(c Count) {
-	s := o.shard(c.Key)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	n := c.N
-	if c.N = 0; admit(&s.counts, c, maxPending) {
-		s.counts[c] += n
-	}
+	s, key := o.shard(c.Key), Count{Table: c.Table, Key: c.Key, Slot: c.Slot}
+	s.Lock()
+	defer s.Unlock()
+	c.N += s.counts[key].N
+	putCapped(&s.counts, key, c, maxPending)
 }
 
 func (o *outbox) charge(c Charge) {
 	s := o.shard(c.Key)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !admit(&s.charges, c.Key, maxPending) {
-		return
-	}
+	s.Lock()
+	defer s.Unlock()
 	if earlier, ok := s.charges[c.Key]; ok {
 		c = earlier.plus(c)
 	}
-	s.charges[c.Key] = c
+	putCapped(&s.charges, c.Key, c, maxPending)
 }
 
 // plus merges two charges. Of an older one, only the part that is still owed is
@@ -88,61 +76,55 @@ func (o *outbox) mark(m Mark) {
 		return
 	}
 	s := o.shard(m.Key)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if admit(&s.marks[m.Fact], m.Key, maxPendingMarks) {
-		s.marks[m.Fact][m.Key] = m.Until
-	}
+	s.Lock()
+	defer s.Unlock()
+	putCapped(&s.marks[m.Fact], m.Key, m, maxPendingMarks)
 }
 
-func (o *outbox) ban(put, dropped []*Ban) {
+func (o *outbox) ban(added, dropped []*Ban) {
 	if !o.keeping.Load() {
 		return
 	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.bans == nil {
-		o.bans, o.dropped = map[BanKey]*Ban{}, map[BanKey]*Ban{}
-	}
-	for _, ban := range put {
-		o.bans[ban.BanKey] = ban
+	s := &o.bans
+	s.Lock()
+	defer s.Unlock()
+	for _, ban := range added {
+		put(&s.bans, ban.BanKey, ban)
 	}
 	for _, ban := range dropped {
-		delete(o.bans, ban.BanKey)
-		if len(o.dropped) < MaxAutomaticBans {
-			o.dropped[ban.BanKey] = ban
-		}
+		delete(s.bans, ban.BanKey)
+		putCapped(&s.dropped, ban.BanKey, ban, MaxAutomaticBans)
 	}
 }
 
 func (o *outbox) hasBans() bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return len(o.bans) > 0
+	o.bans.Lock()
+	defer o.bans.Unlock()
+	return len(o.bans.bans) > 0
 }
 
-func (o *outbox) drain() *Changes {
-	out := &Changes{Refusals: o.refusals.drain(), Notes: o.notes.all()}
-	o.mu.Lock()
-	out.Bans, out.Dropped = slices.Collect(maps.Values(o.bans)), slices.Collect(maps.Values(o.dropped))
-	o.bans, o.dropped = nil, nil
-	o.mu.Unlock()
+func (s *outboxShard) drain() (q queue) {
+	s.Lock()
+	defer s.Unlock()
+	q, s.queue = s.queue, q
+	return q
+}
+
+func (o *outbox) drain() queue {
+	all := o.bans.drain()
+	all.notes, all.counts, all.charges = o.notes.all(), map[Count]Count{}, map[Key]Charge{}
+	for _, r := range o.refusals.drain() {
+		put(&all.refusals, r.identity(), r)
+	}
 	for i := range o.shards {
-		s := &o.shards[i]
-		s.mu.Lock()
-		counts, charges, marks := s.counts, s.charges, s.marks
-		s.counts, s.charges, s.marks = nil, nil, [factKinds]map[Key]int64{}
-		s.mu.Unlock()
-		for count, n := range counts {
-			count.N = n
-			out.Counts = append(out.Counts, count)
-		}
-		out.Charges = slices.AppendSeq(out.Charges, maps.Values(charges))
-		for fact := range marks {
-			for key, until := range marks[fact] {
-				out.Marks = append(out.Marks, Mark{Fact: Fact(fact), Key: key, Until: until})
+		q := o.shards[i].drain()
+		maps.Copy(all.counts, q.counts)
+		maps.Copy(all.charges, q.charges)
+		for fact, marks := range q.marks {
+			for key, mark := range marks {
+				put(&all.marks[fact], key, mark)
 			}
 		}
 	}
-	return out
+	return all
 }

@@ -29,8 +29,11 @@ type syncer struct {
 
 	abort context.CancelFunc
 
-	unsaved []*Changes // in the order of sending
-	backlog backlog
+	unsaved *Changes // the batch that is being sent
+	fresh   queue    // what follows it
+	// backlog is what the ledger holds and the store may lack. Whatever the store turns
+	// out to have is struck off, so a fleet does not send it everything once per server.
+	backlog queue
 	more    bool // the store has more to tell
 	resends int  // asked for in this flush
 	lacking error
@@ -159,35 +162,40 @@ func (s *syncer) flush(ctx context.Context) error {
 	if err := s.send(ctx); err != nil {
 		return err
 	}
-	size := batchSizeOf(s.store)
-	for first := true; first || s.more || !s.backlog.empty(); first = false {
-		fresh := s.ledger.out.drain()
-		s.backlog.strike(fresh)
-		s.unsaved = size.split(fresh)
-		if !s.more && !s.backlog.empty() {
-			s.unsaved = append(s.unsaved, s.backlog.take(size))
+	for {
+		s.fresh = s.ledger.out.drain()
+		s.unsaved = s.fresh.take(s.store)
+		err := s.send(ctx)
+		if err == nil && !s.more {
+			if s.unsaved = s.backlog.take(s.store); s.unsaved.Empty() {
+				s.unsaved = nil
+				return s.lacking
+			}
+			err = s.send(ctx)
 		}
-		if err := s.send(ctx); err != nil {
+		if err != nil {
 			return err
 		}
 	}
-	return s.lacking
 }
 
+// send sends the batch in hand, even an empty one, and then all that is fresh.
 func (s *syncer) send(ctx context.Context) error {
 	// More than a first contact and one loss would have flush spin.
 	const maxResends = 2
-	for len(s.unsaved) > 0 {
+	for s.unsaved != nil {
 		if s.resends > maxResends {
 			return errors.New("it keeps losing what it is sent")
 		}
-		if err := s.exchange(ctx, s.unsaved[0]); err != nil {
+		s.backlog.strike(s.unsaved)
+		if err := s.exchange(ctx, s.unsaved); err != nil {
 			return err
 		}
-		s.ledger.out.notes.saved(s.unsaved[0].Notes)
-		s.unsaved = s.unsaved[1:]
+		s.ledger.out.notes.saved(s.unsaved.Notes)
+		if s.unsaved = s.fresh.take(s.store); s.unsaved.Empty() {
+			s.unsaved = nil
+		}
 	}
-	s.unsaved = nil
 	return nil
 }
 

@@ -2,11 +2,11 @@ package filestore
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"syscall"
@@ -75,22 +75,13 @@ func exists(path string) bool {
 
 // salvage finds ban records by their frames, without bbolt's index. Freed pages
 // hold old versions too; the latest of each wins, so an unban stays in force.
-func salvage(raw []byte) (bans []*ledger.Ban) {
+func salvage(raw []byte) []*ledger.Ban {
 	latest := map[ledger.BanKey]*ledger.Ban{}
-	for {
-		start := bytes.Index(raw, []byte(banTag))
-		if start < 0 {
-			break
-		}
-		ban := new(ledger.Ban)
-		body, err := unframe(banTag, raw[start:])
-		if err == nil && json.Unmarshal(body, ban) == nil && ban.Prefix.IsValid() && ban.Supersedes(latest[ban.BanKey]) {
+	for start := bytes.Index(raw, []byte(banTag)); start >= 0; start = bytes.Index(raw, []byte(banTag)) {
+		if ban, err := decode[ledger.Ban](banTag, raw[start:]); err == nil && ban.Prefix.IsValid() && ban.Supersedes(latest[ban.BanKey]) {
 			latest[ban.BanKey] = ban
 		}
 		raw = raw[start+len(banTag):]
 	}
-	for _, ban := range latest {
-		bans = append(bans, ban)
-	}
-	return bans
+	return slices.Collect(maps.Values(latest))
 }

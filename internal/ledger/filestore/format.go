@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"strconv"
 	"time"
 
@@ -75,7 +76,7 @@ func unframe(tag string, raw []byte) ([]byte, error) {
 			return rest[:size], nil
 		}
 	}
-	return nil, fmt.Errorf("%w: a record fails its checksum", errDamaged)
+	return nil, damaged("a record fails its checksum")
 }
 
 // seal adds a checksum of key and value, for a record that has part of its meaning in its key.
@@ -121,18 +122,10 @@ func prepare(tx *bolt.Tx) error {
 		}
 	}
 	bans := tx.Bucket(bansBucket)
-	if err := bans.SetSequence(countKeys(bans)); err != nil {
+	if err := bans.SetSequence(uint64(bans.Stats().KeyN)); err != nil {
 		return err
 	}
 	return tx.Bucket(metaBucket).Put(versionKey, []byte(strconv.Itoa(version)))
-}
-
-func countKeys(bucket *bolt.Bucket) (n uint64) {
-	cursor := bucket.Cursor()
-	for key, _ := cursor.First(); key != nil; key, _ = cursor.Next() {
-		n++
-	}
-	return n
 }
 
 func readVersion(tx *bolt.Tx) (int, error) {
@@ -168,40 +161,9 @@ func read(tx *bolt.Tx, now time.Time) (*ledger.Changes, error) {
 		return nil, err
 	}
 	in := new(ledger.Changes)
-	readRefusal := func(_, raw []byte) error {
-		refusal, err := decode[ledger.Refusal](refusalTag, raw)
-		in.Refusals = append(in.Refusals, refusal)
-		return err
-	}
-	readers := map[string]func(key, raw []byte) error{
-		string(bansBucket): func(key, raw []byte) error {
-			ban, err := decode[ledger.Ban](banTag, raw)
-			if err == nil && ban.String() != string(key) {
-				return fmt.Errorf("%w: a ban is filed under the wrong key", errDamaged)
-			}
-			if err == nil && !ban.Expired(now) {
-				in.Bans = append(in.Bans, ban)
-			}
-			return err
-		},
-		string(marksBucket): func(key, raw []byte) error {
-			mark, err := decodeMark(key, raw)
-			if mark.Until > now.Unix() {
-				in.Marks = append(in.Marks, mark)
-			}
-			return err
-		},
-		string(notesBucket): func(key, raw []byte) error {
-			_, err := decodeNote(key, raw)
-			return err
-		},
-	}
-	for _, name := range refusalBuckets {
-		readers[string(name)] = readRefusal
-	}
 	for _, name := range dataBuckets {
 		if bucket := tx.Bucket(name); bucket != nil {
-			err = bucket.ForEach(readers[string(name)])
+			err = bucket.ForEach(func(key, raw []byte) error { return readRecord(in, name, key, raw) })
 		} else if format > 1 || !bytes.Equal(name, refusalBuckets[ledger.FlaggedClass]) {
 			err = damaged("it lacks its " + string(name))
 		}
@@ -209,10 +171,33 @@ func read(tx *bolt.Tx, now time.Time) (*ledger.Changes, error) {
 			return nil, err
 		}
 	}
-	if bans := tx.Bucket(bansBucket); format > 1 && bans.Sequence() != countKeys(bans) {
+	if format > 1 && tx.Bucket(bansBucket).Sequence() != uint64(len(in.Bans)) {
 		return nil, damaged("a ban is missing")
 	}
+	in.Bans = slices.DeleteFunc(in.Bans, func(ban *ledger.Ban) bool { return ban.Expired(now) })
+	in.Marks = slices.DeleteFunc(in.Marks, func(mark ledger.Mark) bool { return mark.Until <= now.Unix() })
 	return in, nil
+}
+
+func readRecord(in *ledger.Changes, bucket, key, raw []byte) error {
+	switch string(bucket) {
+	case string(bansBucket):
+		ban, err := decode[ledger.Ban](banTag, raw)
+		if in.Bans = append(in.Bans, ban); err == nil && ban.String() != string(key) {
+			return damaged("a ban is filed under the wrong key")
+		}
+		return err
+	case string(marksBucket):
+		mark, err := decodeMark(key, raw)
+		in.Marks = append(in.Marks, mark)
+		return err
+	case string(notesBucket):
+		_, err := decodeNote(key, raw)
+		return err
+	}
+	refusal, err := decode[ledger.Refusal](refusalTag, raw)
+	in.Refusals = append(in.Refusals, refusal)
+	return err
 }
 
 func markKey(mark ledger.Mark) []byte {
@@ -223,7 +208,7 @@ func markKey(mark ledger.Mark) []byte {
 func decodeMark(key, raw []byte) (ledger.Mark, error) {
 	raw, ok := unseal(key, raw)
 	if !ok || len(key) != markKeySize || len(raw) != 8 {
-		return ledger.Mark{}, fmt.Errorf("%w: a mark cannot be read", errDamaged)
+		return ledger.Mark{}, damaged("a mark cannot be read")
 	}
 	return ledger.Mark{
 		Fact:  ledger.Fact(key[0]),
@@ -241,7 +226,7 @@ func writeNote(tx *bolt.Tx, note ledger.Note) error {
 func decodeNote(key, raw []byte) (ledger.Note, error) {
 	body, ok := unseal(key, raw)
 	if !ok || len(body) < 8 {
-		return ledger.Note{}, fmt.Errorf("%w: a note cannot be read", errDamaged)
+		return ledger.Note{}, damaged("a note cannot be read")
 	}
 	return ledger.Note{Name: string(key), Expires: time.UnixMilli(int64(binary.BigEndian.Uint64(body))), Value: body[8:]}, nil
 }

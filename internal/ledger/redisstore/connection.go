@@ -2,7 +2,6 @@ package redisstore
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -23,31 +22,21 @@ type connection struct {
 	target *target
 	logger *slog.Logger
 
-	mu     sync.Mutex
+	once   sync.Once
 	client redis.UniversalClient
-	closed bool
 }
 
 // run's errors name the server, and hold no password.
 func (c *connection) run(ctx context.Context, script *redis.Script, keys []string, args ...any) ([]string, error) {
-	client, err := c.open()
-	if err != nil {
-		return nil, c.explain(err)
-	}
-	reply, err := script.Run(ctx, client, keys, args...).StringSlice()
+	reply, err := script.Run(ctx, c.open(), keys, args...).StringSlice()
 	if err != nil {
 		return nil, c.explain(err)
 	}
 	return reply, nil
 }
 
-func (c *connection) open() (redis.UniversalClient, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.closed {
-		return nil, errors.New("the store is closed")
-	}
-	if c.client == nil {
+func (c *connection) open() redis.UniversalClient {
+	c.once.Do(func() {
 		redis.SetLogger(debugLog{c.logger})
 		t := c.target
 		c.client = redis.NewUniversalClient(&redis.UniversalOptions{
@@ -60,8 +49,8 @@ func (c *connection) open() (redis.UniversalClient, error) {
 			PoolSize: poolSize, Protocol: 2, DisableIdentity: true,
 			MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 		})
-	}
-	return c.client, nil
+	})
+	return c.client
 }
 
 // debugLog takes go-redis's own lines, which would go to stderr: one for each failed dial. The ledger logs an outage once.
@@ -69,24 +58,6 @@ type debugLog struct{ *slog.Logger }
 
 func (l debugLog) Printf(ctx context.Context, format string, args ...any) {
 	l.DebugContext(ctx, fmt.Sprintf(format, args...))
-}
-
-// reset drops the client, so that the next call finds the cluster's master afresh.
-func (c *connection) reset() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.client != nil {
-		// Closing a broken connection may fail, and nothing is lost by that.
-		_ = c.client.Close()
-		c.client = nil
-	}
-}
-
-func (c *connection) close() {
-	c.mu.Lock()
-	c.closed = true
-	c.mu.Unlock()
-	c.reset()
 }
 
 // explain keeps only an error's text. A server that does not know a command

@@ -1,7 +1,7 @@
 package redisstore
 
 import (
-	_ "embed" // for the scripts
+	"embed"
 	"strconv"
 
 	"github.com/redis/go-redis/v9"
@@ -32,27 +32,22 @@ const version = "2"
 // keySpace changes only with a layout that cannot use the keys of the one before.
 const keySpace = "1"
 
-var (
-	//go:embed lua/prelude.lua
-	preludeSource string
-	//go:embed lua/exchange.lua
-	exchangeSource string
-	//go:embed lua/page.lua
-	pageSource string
-	//go:embed lua/put_notes.lua
-	putNotesSource string
-	//go:embed lua/claim.lua
-	claimSource string
+//go:embed lua
+var lua embed.FS
 
-	exchangeScript = newScript(exchangeSource)
-	pageScript     = newScript(pageSource)
-	putNotesScript = newScript(putNotesSource)
-	claimScript    = newScript(claimSource)
+var (
+	exchangeScript = newScript("exchange")
+	pageScript     = newScript("page")
+	putNotesScript = newScript("put_notes")
+	claimScript    = newScript("claim")
 )
 
-func newScript(source string) *redis.Script {
+func newScript(name string) *redis.Script {
+	// The files are built in.
+	prelude, _ := lua.ReadFile("lua/prelude.lua")
+	source, _ := lua.ReadFile("lua/" + name + ".lua")
 	constants := "local VERSION, MAX_REFUSALS = " + version + ", " + strconv.Itoa(ledger.MaxRefusals) + "\n"
-	return redis.NewScript(constants + preludeSource + source)
+	return redis.NewScript(constants + string(prelude) + string(source))
 }
 
 // layout names the keys under one prefix. The prefix is their hash tag, which

@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/lru"
 )
@@ -83,8 +85,8 @@ func (s *Store) Exchange(ctx context.Context, out *ledger.Changes) (*ledger.Chan
 	}
 	if s.down.Store(err != nil); err == nil {
 		s.lastOut = nil
-	} else if s.conn.target.topology == cluster {
-		s.conn.reset()
+	} else if nodes, ok := s.conn.open().(*redis.ClusterClient); ok {
+		nodes.ReloadState(ctx) // a replica may have taken over
 	}
 	if d.junk > 0 && !s.warnedOfJunk {
 		s.warnedOfJunk = true
@@ -165,7 +167,7 @@ func (s *Store) Shared() bool { return true }
 
 // Close implements ledger.Store.
 func (s *Store) Close() error {
-	s.conn.close()
+	_ = s.conn.open().Close() // a broken connection may fail to close, and nothing is lost by that
 	return nil
 }
 
