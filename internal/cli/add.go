@@ -22,13 +22,13 @@ import (
 
 // addFlags are those of the two commands that make records, ban and allow.
 type addFlags struct {
-	serverFlags
 	route                string
 	length, reason, file string
 }
 
 func banCommand() *cobra.Command {
-	return addCommand(bansRoute, "Ban on this site only", spec{
+	return addCommand(bansRoute, spec{
+		site:  "Ban on this site only",
 		use:   "ban (IP_OR_CIDR... | --import FILE) [--for DURATION] [--reason TEXT]",
 		short: "Bans addresses or ranges on the running server",
 		long: "A ban by hand binds every client and method, and no continue page lifts it.\n" +
@@ -37,7 +37,8 @@ func banCommand() *cobra.Command {
 }
 
 func allowCommand() *cobra.Command {
-	return addCommand(allowedRoute, "Allow on this site only", spec{
+	return addCommand(allowedRoute, spec{
+		site:  "Allow on this site only",
 		use:   "allow (IP_OR_CIDR_OR_REFERENCE... | --import FILE) [--for DURATION] [--reason TEXT]",
 		short: "Lets addresses or ranges in at once, as an allow line would",
 		long: "It beats every ban and every deny line. A refusal's reference stands for the address that was refused,\n" +
@@ -45,10 +46,10 @@ func allowCommand() *cobra.Command {
 	})
 }
 
-func addCommand(route, siteHelp string, s spec) *cobra.Command {
+func addCommand(route string, s spec) *cobra.Command {
 	f := &addFlags{route: route}
 	s.maxArgs, s.run = math.MaxInt, f.run
-	cmd := f.command(s, siteHelp)
+	cmd := newCommand(s)
 	cmd.Flags().StringVar(&f.length, "for", "", "How long, such as 12h or 7d (default: no end)")
 	cmd.Flags().StringVar(&f.reason, "reason", "", "A note for yourself; the client never sees it")
 	cmd.Flags().StringVar(&f.file, "import", "", "Take in a list of addresses, or what \""+route+" --format json\" printed; - is standard input")
@@ -59,7 +60,7 @@ func (f *addFlags) run(c *call) error {
 	if (f.file == "") == (len(c.args) == 0) {
 		return usageError(c.Command)
 	}
-	terms := admin.BanRequest{Site: f.site, Reason: f.reason}
+	terms := admin.BanRequest{Site: c.server.site, Reason: f.reason}
 	if c.Flags().Changed("for") {
 		if err := terms.For.UnmarshalText([]byte(f.length)); err != nil {
 			return fmt.Errorf("--for: %w", err)
@@ -84,7 +85,8 @@ func (f *addFlags) addEach(c *call, request admin.BanRequest) error {
 	var failures []error
 	outcomes := []admin.Outcome{}
 	for _, request.Address = range c.args {
-		outcome, err := f.addOne(request)
+		body, _ := json.Marshal(request) // its values are plain
+		outcome, err := ask[admin.Outcome](c.server, http.MethodPost, f.route, nil, bytes.NewReader(body))
 		if err != nil {
 			if len(c.args) > 1 {
 				err = fmt.Errorf("%s: %w", request.Address, err)
@@ -110,14 +112,6 @@ func (f *addFlags) addEach(c *call, request admin.BanRequest) error {
 	return errors.Join(failures...)
 }
 
-func (f *addFlags) addOne(request admin.BanRequest) (admin.Outcome, error) {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return admin.Outcome{}, err
-	}
-	return ask[admin.Outcome](&f.serverFlags, http.MethodPost, f.route, nil, body)
-}
-
 // sshClient is where the owner has logged in from, or the zero address.
 func sshClient() netip.Addr {
 	client, _, _ := strings.Cut(os.Getenv("SSH_CONNECTION"), " ")
@@ -139,7 +133,7 @@ func (f *addFlags) importFile(c *call) (err error) {
 	if f.length != "" {
 		query.Set("for", f.length)
 	}
-	result, err := ask[admin.Imported](&f.serverFlags, http.MethodPost, f.route+"/import", query, body)
+	result, err := ask[admin.Imported](c.server, http.MethodPost, f.route+"/import", query, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}

@@ -1,11 +1,11 @@
 package cli
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/url"
 	"strings"
 
@@ -19,16 +19,14 @@ type serverFlags struct {
 	address, site string
 }
 
-func (f *serverFlags) command(s spec, siteHelp string) *cobra.Command {
-	cmd := newCommand(s)
+func (f *serverFlags) addAll(cmd *cobra.Command, siteHelp string) {
 	cmd.Flags().StringVar(&f.site, "site", "", siteHelp)
 	cmd.Flags().StringVar(&f.address, "address", "", "The admin endpoint's address, if it is not the default")
 	f.add(cmd, "The config to take the admin endpoint's address from")
-	return cmd
 }
 
 // ask calls one of the module's admin routes.
-func ask[T any](f *serverFlags, method, route string, query url.Values, body []byte) (answer T, err error) {
+func ask[T any](f *serverFlags, method, route string, query url.Values, body io.Reader) (answer T, err error) {
 	config, err := f.load()
 	if err != nil {
 		return answer, err
@@ -37,15 +35,9 @@ func ask[T any](f *serverFlags, method, route string, query url.Values, body []b
 	if err != nil {
 		return answer, err
 	}
-	if query == nil {
-		query = url.Values{}
-	}
-	query.Set("site", f.site)
-	var payload io.Reader
-	if body != nil {
-		payload = bytes.NewReader(body)
-	}
-	response, err := caddycmd.AdminAPIRequest(address, method, "/gatekeeper/"+route+"?"+query.Encode(), nil, payload)
+	values := url.Values{"site": {f.site}}
+	maps.Copy(values, query)
+	response, err := caddycmd.AdminAPIRequest(address, method, "/gatekeeper/"+route+"?"+values.Encode(), nil, body)
 	if err != nil {
 		return answer, explainAdminError(address, err)
 	}

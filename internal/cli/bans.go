@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
-	"strings"
 	"text/tabwriter"
 
 	"github.com/gaissmai/bart"
@@ -16,7 +15,6 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/admin"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/plugin"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
@@ -26,51 +24,50 @@ const (
 	allowedRoute = "allowed"
 )
 
-func (f *serverFlags) list(route string) ([]*ledger.Ban, error) {
-	return ask[[]*ledger.Ban](f, http.MethodGet, route, nil, nil)
+func (c *call) list(route string) ([]*ledger.Ban, error) {
+	return ask[[]*ledger.Ban](c.server, http.MethodGet, route, nil, nil)
 }
 
 func bansCommand() *cobra.Command {
-	f := new(serverFlags)
-	return f.command(spec{
+	return newCommand(spec{
 		use:        "bans",
 		short:      "Lists the running server's bans",
 		long:       "--format plain gives one address or range a line, for a firewall, and leaves out what is allowed or only observed.",
 		alsoFormat: plainFormat,
 		run: func(c *call) error {
-			bans, err := f.list(bansRoute)
+			bans, err := c.list(bansRoute)
 			switch {
 			case err != nil:
 				return err
 			case c.format == plainFormat:
-				return f.printForFirewall(c, bans)
+				return printForFirewall(c, bans)
 			}
 			return printRecords(c, bans, "No address is banned.")
 		},
-	}, "Only the bans that bind this site")
+		site: "Only the bans that bind this site",
+	})
 }
 
 func allowedCommand() *cobra.Command {
-	f := new(serverFlags)
-	return f.command(spec{
+	return newCommand(spec{
 		use:   "allowed",
 		short: "Lists the addresses that the allow command has let in",
 		long:  "The config's own allow lines are not among them.",
 		run: func(c *call) error {
-			allowances, err := f.list(allowedRoute)
+			allowances, err := c.list(allowedRoute)
 			if err != nil {
 				return err
 			}
 			return printRecords(c, allowances, "No address has been let in.")
 		},
-	}, "Only the allowances that hold on this site")
+		site: "Only the allowances that hold on this site",
+	})
 }
 
 // printForFirewall leaves out a range that lies within another, since a firewall's set may refuse overlaps.
-func (f *serverFlags) printForFirewall(c *call, bans []*ledger.Ban) error {
-	allowances, err := f.list(allowedRoute)
-	// A firewall's script may run between an upgrade and the server's restart.
-	if err != nil && !strings.HasPrefix(err.Error(), plugin.ErrNoRoute.Error()) {
+func printForFirewall(c *call, bans []*ledger.Ban) error {
+	allowances, err := c.list(allowedRoute)
+	if err != nil {
 		return err
 	}
 	var allowed bart.Lite
@@ -120,44 +117,42 @@ func printRecords(c *call, records []*ledger.Ban, none string) error {
 }
 
 func unbanCommand() *cobra.Command {
-	f := new(serverFlags)
-	return f.command(spec{
+	return newCommand(spec{
 		use:     "unban IP_OR_CIDR",
 		short:   "Lifts the bans of an address, or within a range",
 		long:    "The address starts afresh: it has no strikes, and its next ban is not doubled.",
 		minArgs: 1, maxArgs: 1,
-		run: func(c *call) error { return f.end(c, bansRoute) },
-	}, "Lift only this site's own bans")
+		run:  func(c *call) error { return end(c, bansRoute) },
+		site: "Lift only this site's own bans",
+	})
 }
 
 func revokeCommand() *cobra.Command {
-	f := new(serverFlags)
-	return f.command(spec{
+	return newCommand(spec{
 		use:     "revoke IP_OR_CIDR",
 		short:   "Ends the allowances of an address, or within a range",
 		long:    "The address is judged like any other again, and any ban of it binds again.",
 		minArgs: 1, maxArgs: 1,
-		run: func(c *call) error { return f.end(c, allowedRoute) },
-	}, "End only this site's own allowances")
+		run:  func(c *call) error { return end(c, allowedRoute) },
+		site: "End only this site's own allowances",
+	})
 }
 
-func (f *serverFlags) end(c *call, route string) error {
-	ended, err := ask[[]*ledger.Ban](f, http.MethodDelete, route, url.Values{"address": c.args}, nil)
+func end(c *call, route string) error {
+	ended, err := ask[[]*ledger.Ban](c.server, http.MethodDelete, route, url.Values{"address": c.args}, nil)
 	if err != nil {
 		return err
 	}
-	if c.format == jsonFormat {
-		err = printJSON(c, ended)
-	} else {
+	err = show(c, ended, func() {
 		for _, record := range ended {
 			c.line("%s", tellEnded(record))
 		}
-	}
+	})
 	prefix, notARange := clientip.ParseRange(c.args[0])
 	if notARange != nil && len(ended) > 0 {
 		prefix = ended[0].Prefix
 	}
-	if left, err := f.list(route); err != nil {
+	if left, err := c.list(route); err != nil {
 		c.warn("What is still in force could not be listed: " + err.Error())
 	} else {
 		c.warn(admin.Remaining(left, prefix)...)

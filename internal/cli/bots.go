@@ -68,14 +68,6 @@ func listBots(c *call, purposeNames []string) error {
 }
 
 func proofMethods(e *agent.Entry) []string {
-	methods := []string{}
-	for _, method := range []struct {
-		name  string
-		count int
-	}{{"dns", len(e.DNS)}, {"addresses", len(e.Addresses)}, {"list", len(e.Lists)}, {"signature", len(e.SignatureAgents)}} {
-		if method.count > 0 {
-			methods = append(methods, method.name)
-		}
-	}
-	return methods
+	has := map[string]int{"dns": len(e.DNS), "addresses": len(e.Addresses), "list": len(e.Lists), "signature": len(e.SignatureAgents)}
+	return slices.DeleteFunc([]string{"dns", "addresses", "list", "signature"}, func(method string) bool { return has[method] == 0 })
 }

@@ -66,15 +66,7 @@ func (f *checkFlags) check(c *call) error {
 		return fmt.Errorf("no gatekeeper in the config guards %s", c.args[0])
 	}
 	result := explain(c.Context(), runner.Directory, applied, v)
-	if c.format == jsonFormat {
-		err = printJSON(c, result)
-	} else {
-		result.print(c)
-	}
-	if err == nil && v.Outcome == reason.Refused {
-		return errFinding
-	}
-	return err
+	return findingIf(v.Outcome == reason.Refused, show(c, result, func() { result.print(c) }))
 }
 
 func (f *checkFlags) visit(rawURL string) (v *visit.Visit, host string, err error) {

@@ -67,6 +67,7 @@ type spec struct {
 	use, short, long string
 	minArgs, maxArgs int
 	alsoFormat       format
+	site             string // the help of --site, for a command that asks the running server
 	run              func(c *call) error
 }
 
@@ -76,6 +77,7 @@ type call struct {
 	args   []string
 	format format
 	out    io.Writer
+	server *serverFlags
 }
 
 func newCommand(s spec) *cobra.Command {
@@ -85,6 +87,10 @@ func newCommand(s spec) *cobra.Command {
 	}
 	cmd := &cobra.Command{Use: s.use, Short: s.short, Long: s.short + ".\n\n" + s.long, DisableFlagsInUseLine: true}
 	chosen := cmd.Flags().String("format", string(textFormat), "Output format: "+strings.Join(formats, ", "))
+	server := new(serverFlags)
+	if s.site != "" {
+		server.addAll(cmd, s.site)
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case !slices.Contains(formats, *chosen):
@@ -92,7 +98,7 @@ func newCommand(s spec) *cobra.Command {
 		case len(args) < s.minArgs || len(args) > s.maxArgs:
 			return exit(cmd, usageError(cmd))
 		}
-		return exit(cmd, s.run(&call{Command: cmd, args: args, format: format(*chosen), out: cmd.OutOrStdout()}))
+		return exit(cmd, s.run(&call{Command: cmd, args: args, format: format(*chosen), out: cmd.OutOrStdout(), server: server}))
 	}
 	return cmd
 }
@@ -109,6 +115,23 @@ func (c *call) warn(warnings ...string) {
 	for _, warning := range warnings {
 		c.PrintErrln("Warning: " + text.Printable(warning))
 	}
+}
+
+// show prints value as JSON if that was asked for, and otherwise calls asText.
+func show[T any](c *call, value T, asText func()) error {
+	if c.format == jsonFormat {
+		return printJSON(c, value)
+	}
+	asText()
+	return nil
+}
+
+// findingIf is the result of a command whose exit status tells what it found.
+func findingIf(found bool, err error) error {
+	if found && err == nil {
+		return errFinding
+	}
+	return err
 }
 
 func printJSON[T any](c *call, value T) error {

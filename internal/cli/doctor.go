@@ -11,28 +11,20 @@ import (
 )
 
 func doctorCommand() *cobra.Command {
-	f := new(serverFlags)
-	return f.command(spec{
+	return newCommand(spec{
 		use:   "doctor",
 		short: "Says what in the running server's set-up keeps the gate from working",
 		long: "It judges by what the server has seen, and tries the store and the resolver.\n" +
 			"It exits with 0 if all is sound, 1 if it has findings, and 2 on an error.",
 		run: func(c *call) error {
-			diagnosis, err := ask[plugin.Diagnosis](f, http.MethodGet, "doctor", nil, nil)
+			diagnosis, err := ask[plugin.Diagnosis](c.server, http.MethodGet, "doctor", nil, nil)
 			if err != nil {
 				return err
 			}
-			if c.format == jsonFormat {
-				err = printJSON(c, diagnosis)
-			} else {
-				printDiagnosis(c, diagnosis)
-			}
-			if err == nil && len(diagnosis.Findings) > 0 {
-				return errFinding
-			}
-			return err
+			return findingIf(len(diagnosis.Findings) > 0, show(c, diagnosis, func() { printDiagnosis(c, diagnosis) }))
 		},
-	}, "Only what bears on this site")
+		site: "Only what bears on this site",
+	})
 }
 
 func printDiagnosis(c *call, diagnosis plugin.Diagnosis) {

@@ -37,19 +37,9 @@ func lint(c *call) error {
 		return err
 	}
 	for _, warning := range file.Warnings() {
-		result.Findings = append(result.Findings, lintFinding{warning.Line, warning.Message})
+		result.Findings = append(result.Findings, lintFinding(warning))
 	}
-	if c.format == jsonFormat {
-		if err := printJSON(c, result); err != nil {
-			return err
-		}
-	} else {
-		result.print(c)
-	}
-	if len(result.Findings) > 0 {
-		return errFinding
-	}
-	return nil
+	return findingIf(len(result.Findings) > 0, show(c, result, func() { result.print(c) }))
 }
 
 func (r lintResult) print(c *call) {

@@ -74,35 +74,20 @@ func (f *replayFlags) replayed(c *call) (*report.Report, error) {
 		return nil, err
 	}
 	defer runner.Close()
-	progress, finish := progressBar()
-	opts.Progress = progress
-	defer finish()
-	return runner.Replay(c.Context(), paths, admin.SiteName(f.site), opts)
-}
-
-// progressBar draws on standard error, if that is a terminal.
-func progressBar() (progress func(done, total int64), finish func()) {
-	if !term.IsTerminal(int(os.Stderr.Fd())) {
-		return nil, func() {}
-	}
-	var bar *progressbar.ProgressBar
-	// A bar that cannot be drawn is no reason to stop.
-	progress = func(done, total int64) {
-		if bar == nil {
-			if total == 0 {
-				total = -1
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		bar := progressbar.NewOptions64(-1, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription("Replaying"),
+			progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond),
+			progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish())
+		// A bar that cannot be drawn is no reason to stop.
+		defer func() { _ = bar.Finish() }()
+		opts.Progress = func(done, total int64) {
+			if total > 0 && total != bar.GetMax64() {
+				bar.ChangeMax64(total)
 			}
-			bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription("Replaying"),
-				progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond),
-				progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish())
-		}
-		_ = bar.Set64(done)
-	}
-	return progress, func() {
-		if bar != nil {
-			_ = bar.Finish()
+			_ = bar.Set64(done)
 		}
 	}
+	return runner.Replay(c.Context(), paths, admin.SiteName(f.site), opts)
 }
 
 func (c *call) printReport(r *report.Report) error {
