@@ -44,24 +44,13 @@ type key struct{ site, subject string }
 type Board struct {
 	logger *slog.Logger
 
-	mu       sync.RWMutex
+	mu       sync.Mutex
 	standing map[Code]map[key]Finding
 }
 
 // NewBoard returns a board that warns of each new finding.
 func NewBoard(logger *slog.Logger) *Board {
 	return &Board{logger: logger, standing: map[Code]map[key]Finding{}}
-}
-
-// Has reports whether such a finding stands, so that a request need not word it again.
-func (b *Board) Has(code Code, site, subject string) bool {
-	if b == nil {
-		return false
-	}
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	_, found := b.standing[code][key{site, subject}]
-	return found
 }
 
 // Raise records f, and warns of it unless it stands already. more holds further keys and values for the log.
@@ -120,8 +109,8 @@ func (b *Board) List(site string) (findings []Finding) {
 	if b == nil {
 		return nil
 	}
-	b.mu.RLock()
-	defer b.mu.RUnlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	for _, kind := range b.standing {
 		for _, f := range kind {
 			if site == "" || f.Site == "" || f.Site == site {

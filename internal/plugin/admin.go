@@ -30,7 +30,7 @@ func (Admin) Routes() []caddy.AdminRoute {
 
 // serveAdmin looks the app up for each request, since this module outlives a failed reload.
 func serveAdmin(w http.ResponseWriter, r *http.Request) error {
-	app := runningApp()
+	app := runningApp.Load()
 	if app == nil {
 		return caddy.APIError{HTTPStatus: http.StatusNotFound, Err: errors.New("the running config has no gatekeeper")}
 	}
@@ -43,8 +43,7 @@ func serveAdmin(w http.ResponseWriter, r *http.Request) error {
 	return json.NewEncoder(w).Encode(answer)
 }
 
-// ErrNoRoute is the answer to a route that this version does not have.
-var ErrNoRoute = errors.New("no such route")
+var errNoRoute = errors.New("no such route")
 
 func (a *App) answerAdmin(r *http.Request) (answer any, err error) {
 	ctx, query := r.Context(), r.URL.Query()
@@ -83,7 +82,7 @@ func (a *App) answerAdmin(r *http.Request) (answer any, err error) {
 		return a.adminSendReport(r, site)
 	}
 	return nil, fmt.Errorf("%w; accepted, under /gatekeeper/: GET, POST and DELETE bans and allowed; "+
-		"POST bans/import, allowed/import and report/send; GET why, doctor and report", ErrNoRoute)
+		"POST bans/import, allowed/import and report/send; GET why, doctor and report", errNoRoute)
 }
 
 func (a *App) adminAdd(r *http.Request, origin ledger.Origin, site string) (admin.Outcome, error) {
@@ -114,7 +113,7 @@ func (a *App) adminImport(r *http.Request, origin ledger.Origin, site string) (a
 
 func statusOf(err error) int {
 	switch {
-	case errors.Is(err, ErrNoRoute), errors.Is(err, admin.ErrNotBanned), errors.Is(err, admin.ErrNotAllowed):
+	case errors.Is(err, errNoRoute), errors.Is(err, admin.ErrNotBanned), errors.Is(err, admin.ErrNotAllowed):
 		return http.StatusNotFound
 	case errors.Is(err, admin.ErrNotSaved), errors.Is(err, admin.ErrNotLoaded):
 		return http.StatusServiceUnavailable

@@ -58,16 +58,15 @@ func (d *Dashboard) serve(w http.ResponseWriter, r *http.Request) error {
 	if in := inboundOf(r, nil); in.ownFetch() != nil {
 		return caddyhttp.Error(http.StatusNotFound, nil)
 	}
+	w.Header().Set("Cache-Control", "no-store")
 	repl := r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer)
 	if user, _ := repl.GetString("http.auth.user.id"); user == "" && !d.NoAuth {
-		w.Header().Set("Cache-Control", "no-store")
 		http.Error(w, "The dashboard is closed, because no authentication ran before it.\n"+
 			"Put basic_auth in front of gatekeeper_dashboard, or add no_auth if something else protects it.", http.StatusForbidden)
 		return nil
 	}
 	name := admin.SiteName(site.Canonical(r.Host))
 	if !d.AllSites && d.belongsElsewhere(name) {
-		w.Header().Set("Cache-Control", "no-store")
 		http.Error(w, "Another site block guards this host, so this dashboard does not show it. Use that block's own, or one with all_sites.", http.StatusForbidden)
 		return nil
 	}

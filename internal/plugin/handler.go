@@ -2,11 +2,17 @@ package plugin
 
 import (
 	"fmt"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/directory"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/gate"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/network"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/optout"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
 )
@@ -68,6 +74,21 @@ func appOf(ctx caddy.Context) (*App, error) {
 	return app.(*App), nil
 }
 
+type dryRunKey struct{}
+
+// WithSources makes the matchers that ctx loads take their lists and networks from these, for a dry run.
+func WithSources(ctx caddy.Context, d *directory.Directory, networks *network.DB) caddy.Context {
+	return ctx.WithValue(dryRunKey{}, &App{directory: d, networks: networks})
+}
+
+// sourcesOf returns an app of which only the directory, the networks and the proxies may be used.
+func sourcesOf(ctx caddy.Context) (*App, error) {
+	if app, ok := ctx.Value(dryRunKey{}).(*App); ok {
+		return app, nil
+	}
+	return appOf(ctx)
+}
+
 // Prepare is the part of Provision that a dry run needs too: it loads the matchers and returns the policy.
 func (h *Handler) Prepare(ctx caddy.Context, defaults *GateOptions) (p *policy.Policy, err error) {
 	h.GateOptions = h.over(defaults)
@@ -99,6 +120,20 @@ func (h *Handler) Cleanup() error {
 		h.sites.Close()
 	}
 	return nil
+}
+
+// newSites returns the cache of the hosts that this directive guards.
+func (h *Handler) newSites() *site.Cache {
+	opts := site.CacheOptions{
+		Refresh: h.RobotsRefresh.Or(site.DefaultRefresh), File: h.RobotsFile, Origin: h.RobotsFile,
+		Amend: optout.For(h.app.directory.Catalog, h.policy.OptOut), IgnoredTraps: h.policy.IgnoredTraps,
+		Ledger: h.app.process.ledger, Board: h.app.board, Now: time.Now, Logger: h.app.log.sampled,
+	}
+	if h.server != nil {
+		opts.Origin += " " + strings.Join(h.server.Listen, " ")
+		opts.Wildcard = func(host string) string { return site.WildcardFor(host, slices.Values(h.app.routes().hosts[h.server])) }
+	}
+	return site.NewCache(opts)
 }
 
 var (

@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -33,14 +32,6 @@ func (*MatchList) CaddyModule() caddy.ModuleInfo {
 	return caddy.ModuleInfo{ID: "http.matchers.gatekeeper_list", New: func() caddy.Module { return new(MatchList) }}
 }
 
-type verifierKey struct{}
-
-// WithVerifier makes the matchers that ctx loads read their lists through v, for a dry run, which has no app.
-func WithVerifier(ctx caddy.Context, v *verify.Verifier) caddy.Context {
-	ctx.Context = context.WithValue(ctx.Context, verifierKey{}, v)
-	return ctx
-}
-
 // Provision implements caddy.Provisioner.
 func (m *MatchList) Provision(ctx caddy.Context) (err error) {
 	if len(m.Sources) == 0 {
@@ -58,15 +49,11 @@ func (m *MatchList) Provision(ctx caddy.Context) (err error) {
 			return fmt.Errorf("bad list %q; %s", written, acceptedLists)
 		}
 	}
-	verifier, dryRun := ctx.Value(verifierKey{}).(*verify.Verifier)
-	if m.proxies = new(trustedProxies); !dryRun {
-		app, err := appOf(ctx)
-		if err != nil {
-			return err
-		}
-		verifier, m.proxies = app.directory.Verifier, &app.proxies
+	app, err := sourcesOf(ctx)
+	if err != nil {
+		return err
 	}
-	m.networks = verifier.Networks(sources...)
+	m.networks, m.proxies = app.directory.Verifier.Networks(sources...), &app.proxies
 	return m.networks.ReadFiles(ctx, time.Now())
 }
 
@@ -86,21 +73,19 @@ const sharedAddressVar = "gatekeeper.shared_address"
 
 var errSharedAddress = errors.New("the listed address is not the client's own")
 
-// MatchWithError implements caddyhttp.RequestMatcherWithError.
-func (m *MatchList) MatchWithError(r *http.Request) (bool, error) {
-	listed := m.Match(r)
-	if listed && caddyhttp.GetVar(r.Context(), sharedAddressVar) != nil {
+func (in *inbound) matchIfOwnAddress(listed bool) (bool, error) {
+	if listed && in.vars[sharedAddressVar] != nil {
 		return false, errSharedAddress
 	}
 	return listed, nil
 }
 
-// Match implements caddyhttp.RequestMatcher.
-func (m *MatchList) Match(r *http.Request) bool {
+// MatchWithError implements caddyhttp.RequestMatcherWithError.
+func (m *MatchList) MatchWithError(r *http.Request) (bool, error) {
 	in, now := inboundOf(r, nil), time.Now()
 	addr, _ := m.proxies.client(&in, now)
 	// The gate fetches robots.txt from a reserved address, which blocklists hold.
-	return addr.IsValid() && in.ownFetch() == nil && m.networks.Contains(r.Context(), addr, now)
+	return in.matchIfOwnAddress(addr.IsValid() && in.ownFetch() == nil && m.networks.Contains(r.Context(), addr, now))
 }
 
 // UnmarshalCaddyfile reads

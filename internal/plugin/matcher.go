@@ -63,16 +63,13 @@ func ShowToMatchers(r *http.Request, v *visit.Visit) {
 }
 
 // MatchWithError implements caddyhttp.RequestMatcherWithError.
-func (m *MatchBot) MatchWithError(r *http.Request) (bool, error) { return m.Match(r), nil }
-
-// Match implements caddyhttp.RequestMatcher.
-func (m *MatchBot) Match(r *http.Request) bool {
+func (m *MatchBot) MatchWithError(r *http.Request) (bool, error) {
 	if known, ok := caddyhttp.GetVar(r.Context(), outcomeVar).(*outcome); ok {
-		return m.fits(known.claim) && (!m.Verified || known.proof == verify.Verified) || m.claimsOurName(r, known)
+		return m.fits(known.claim) && (!m.Verified || known.proof == verify.Verified) || m.claimsOurName(r, known), nil
 	}
 	in := inboundOf(r, nil)
 	if in.ownFetch() != nil {
-		return false
+		return false, nil
 	}
 	m.app.started.Do(m.app.start)
 	v := &visit.Visit{Request: visit.Request{Site: m.site}}
@@ -83,7 +80,7 @@ func (m *MatchBot) Match(r *http.Request) bool {
 		m.gate.Prove(r.Context(), v, v.SignedRequest(in.requestURI, in.url))
 		m.proxyWatch.see(m.app, &in, v)
 	}
-	return m.fits(claimOf(v)) && (!m.Verified || v.Proof == verify.Verified)
+	return m.fits(claimOf(v)) && (!m.Verified || v.Proof == verify.Verified), nil
 }
 
 // claimsOurName finds a name that only this matcher knows, which the gate did not look for.

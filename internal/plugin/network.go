@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -52,28 +51,16 @@ func (a *App) refreshNetworks() {
 	}
 }
 
-type networksKey struct{}
-
-// WithNetworks makes the matchers that ctx loads use db, for a dry run, which has no app.
-func WithNetworks(ctx caddy.Context, db *network.DB) caddy.Context {
-	ctx.Context = context.WithValue(ctx.Context, networksKey{}, db)
-	return ctx
-}
-
 // Provision implements caddy.Provisioner.
 func (m *MatchNetwork) Provision(ctx caddy.Context) error {
-	db, dryRun := ctx.Value(networksKey{}).(*network.DB)
-	if m.proxies = new(trustedProxies); !dryRun {
-		app, err := appOf(ctx)
-		if err != nil {
-			return err
-		}
-		db, m.proxies = app.networks, &app.proxies
+	app, err := sourcesOf(ctx)
+	if err != nil {
+		return err
 	}
-	switch m.db = db; {
+	switch m.db, m.proxies = app.networks, &app.proxies; {
 	case len(m.Networks) == 0:
 		return errors.New("no network is named; " + acceptedNetworks)
-	case db == nil:
+	case m.db == nil:
 		return errors.New("gatekeeper_network needs an ASN database; add to the global gatekeeper block: network_db FILE")
 	}
 	return nil
@@ -83,11 +70,7 @@ func (m *MatchNetwork) Provision(ctx caddy.Context) error {
 func (m *MatchNetwork) MatchWithError(r *http.Request) (bool, error) {
 	in := inboundOf(r, nil)
 	addr, _ := m.proxies.client(&in, time.Now())
-	listed := slices.Contains(m.Networks, m.db.Lookup(addr).Number)
-	if listed && in.vars[sharedAddressVar] != nil {
-		return false, errSharedAddress
-	}
-	return listed, nil
+	return in.matchIfOwnAddress(slices.Contains(m.Networks, m.db.Lookup(addr).Number))
 }
 
 // UnmarshalCaddyfile reads

@@ -1,14 +1,14 @@
 package plugin
 
 import (
-	"github.com/caddyserver/caddy/v2"
-
 	"cmp"
 	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/caddyserver/caddy/v2"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/gate"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
@@ -55,23 +55,8 @@ func leaveProcess() { _, _ = processes.Delete(processKey{}) }
 // Destruct has nothing left to do, as the last app to stop has closed the store.
 func (*process) Destruct() error { return nil }
 
-// runningApp returns the app of the config in force, or nil.
-func runningApp() *App {
-	var p *process
-	processes.Range(func(_, pooled any) bool {
-		p, _ = pooled.(*process)
-		return false
-	})
-	if p == nil {
-		return nil
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if len(p.running) == 0 {
-		return nil
-	}
-	return p.running[len(p.running)-1]
-}
+// runningApp is the app of the config in force, or nil.
+var runningApp atomic.Pointer[App]
 
 func (p *process) activate(a *App) {
 	p.mu.Lock()
@@ -89,12 +74,14 @@ func (p *process) deactivate(a *App) {
 		p.follow(p.running[len(p.running)-1])
 		return
 	}
+	runningApp.Store(nil)
 	p.tally.Save(p.ledger, time.Now())
 	p.ledger.Close()
 	p.store = Store{Type: MemoryStore}
 }
 
 func (p *process) follow(a *App) {
+	defer runningApp.Store(a) // once its store is in use
 	p.current.Store(a)
 	p.ledger.Resize(cmp.Or(a.MaxClients, ledger.DefaultMaxClients))
 	p.tally.SetAnonymize(a.Anonymize)

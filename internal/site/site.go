@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/net/publicsuffix"
+
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 )
 
@@ -106,4 +108,12 @@ func Canonical(host string) string {
 		return "-"
 	}
 	return strings.ToLower(host)
+}
+
+// Domain returns what browsers take for a canonical host's site: example.com for api.example.com.
+func Domain(host string) string {
+	if domain, err := publicsuffix.EffectiveTLDPlusOne(host); err == nil {
+		return domain
+	}
+	return host
 }
