@@ -42,20 +42,31 @@ func fill(size int, lines func(int) string) []byte {
 
 var longURL = "/" + strings.Repeat("a", 8<<10)
 
-func TestConcurrentSweepsFindEveryNestedWord(t *testing.T) {
+func TestConcurrentSearchesFindEveryNestedWord(t *testing.T) {
 	g := Parse(fill(40<<10, hostileFiles["nested words"])).Group("*")
 	var wg sync.WaitGroup
 	for start := range 4 {
 		wg.Go(func() {
 			for n := 1 + start; n < 250; n += 4 {
 				url := "/" + strings.Repeat(strings.Repeat("a", n)+"b", 3) + "z"
-				if got := bySweep(g, url)[disallows].rule(); got != n-1 {
+				if got := bySearch(g, url)[disallows].rule(); got != n-1 {
 					t.Errorf("runs of %d match rule %d", n, got)
 				}
 			}
 		})
 	}
 	wg.Wait()
+}
+
+func TestGivingUpRefusesOnlyWhatIsCertain(t *testing.T) {
+	for name, lines := range hostileFiles {
+		for rules, want := range map[string]bool{"Disallow: /aa\n": false, "Disallow: /aa\nAllow: /*b*c\n": true} {
+			body := append(fill(MaxSize/2, lines), "User-agent: *\n"+rules...)
+			if got := Parse(body).Allowed("*", longURL+"bc"); got != want {
+				t.Errorf("%s with %q: allowed = %v", name, rules, got)
+			}
+		}
+	}
 }
 
 func TestRequestPathDoesNotAllocate(t *testing.T) {

@@ -72,9 +72,37 @@ func TestRealFiles(t *testing.T) {
 			patterns := g.index.patterns
 			for i := 0; i < len(patterns); i += 1 + len(patterns)/8 {
 				url := strings.NewReplacer("*", "x/y", "$", "").Replace(patterns[i].text)
-				if bySearch(g, url) != bySweep(g, url) {
-					t.Errorf("%s: walk and sweep differ for %q, %q", name, agent, url)
+				if bySearch(g, url) != byEachPattern(g, url) {
+					t.Errorf("%s: the tree and its patterns differ for %q, %q", name, agent, url)
 				}
+			}
+		}
+	}
+}
+
+// A URL that leads into a real file's wildcards, and is then padded, must not use up the budget.
+func TestPaddingDoesNotDefeatRealFiles(t *testing.T) {
+	names, _ := filepath.Glob(dataPath(t, "robots/*"))
+	bare := strings.NewReplacer("*", "", "$", "")
+	for _, name := range names {
+		body, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		g := Parse(body).Group("*")
+		if g == nil {
+			continue
+		}
+		url := "/"
+		for _, p := range g.index.patterns {
+			if strings.Contains(p.text, "*") {
+				url += bare.Replace(p.text)
+			}
+		}
+		for _, padding := range []string{"/", "?", "=", "&", ".", "-", url} {
+			s := search{group: g}
+			if s.run(url + strings.Repeat(padding, (64<<10)/len(padding))); s.budget < 0 {
+				t.Errorf("%s: gave up on a URL padded with %.9q", name, padding)
 			}
 		}
 	}

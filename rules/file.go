@@ -5,10 +5,8 @@
 // refused only if each of those readings refuses it, and [File.Warnings] tells
 // the file's author.
 //
-// Parse compiles the whole file into one index whose size is linear in the
-// file's: a radix tree, and an Aho-Corasick automaton for when wildcards make
-// the tree slow. Matching allocates nothing, and its time grows with the
-// length of the URL plus, at worst, the size of the file, never with their product.
+// Parse compiles the whole file into one radix tree, whose size is linear in the
+// file's. Matching allocates nothing, and its time is at worst linear in the URL's length.
 package rules
 
 import "slices"

@@ -32,8 +32,8 @@ func FuzzParse(f *testing.F) {
 			if interval, _ := g.Interval(time.Time{}); interval < 0 {
 				t.Errorf("interval %v", interval)
 			}
-			if g != nil && bySearch(g, url) != bySweep(g, url) {
-				t.Error("walk and sweep differ")
+			if g != nil && bySearch(g, url) != byEachPattern(g, url) {
+				t.Error("the tree and its patterns differ")
 			}
 		}
 	})

@@ -47,8 +47,9 @@ const (
 // that matches, it is allowed and the Rule is zero. A misspelt rule is given
 // for a refusal only if no well-spelt one refuses the URL too.
 //
-// Match does not allocate, except to fill its pooled buffers and, once for a
-// file, to build the automaton that extreme uses of wildcards need.
+// Match does not allocate, except to fill its pooled buffers. Its work is bounded:
+// where a URL leads into thousands of wildcards, or more than 64 of one rule, it gives up on
+// them, and refuses only by a rule that it has matched and that no Allow could overrule.
 func (g *Group) Match(url string) (allowed bool, rule Rule) {
 	if g == nil {
 		return true, Rule{}
@@ -85,7 +86,7 @@ func (g *Group) matchNormal(target string) (allowed bool, rule Rule) {
 	case best[disallowsMisspelt] > best[allows]:
 		rule = g.index.rules[best[disallowsMisspelt].rule()]
 		rule.Misspelt = true
-	case best[allows] != 0:
+	case best[allows] != 0 && s.budget >= 0:
 		return true, g.index.rules[best[allows].rule()]
 	default:
 		return true, Rule{}

@@ -5,7 +5,6 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
-	"sync"
 )
 
 // effect is what a matching pattern does to a URL.
@@ -58,8 +57,9 @@ type index struct {
 	rules    []Rule
 	patterns []pattern // ordered by text, then section
 	nodes    []node    // the root first
-	// automaton is built when first needed, which for most files is never.
-	automaton func() *automaton
+	stars    uint32    // how many of the nodes are "*"
+
+	bestWildAllow rank // of the Allow patterns with a wildcard
 }
 
 // A node's text is literal, or else "*" or "$" alone.
@@ -69,12 +69,13 @@ type node struct {
 	children uint32  // the first child; the others follow in byte order
 	from, to uint32  // the patterns that end here
 	sections sectionFilter
+	number   uint32 // among the "*" nodes
 }
 
 // maxStars is how many wildcards of a pattern the tree holds. It bounds the
 // depth of recursion, and the nodes that one line can make. A "*" node without
-// children marks the cut.
-const maxStars = 16
+// children marks the cut, at which a search gives up.
+const maxStars = 64
 
 // byteSet is a set of ASCII bytes.
 type byteSet [2]uint64
@@ -104,7 +105,11 @@ func newIndex(rules []Rule, patterns []pattern) *index {
 		return cmp.Compare(a.rule, b.rule)
 	})
 	x := &index{rules: rules, patterns: patterns, nodes: make([]node, 1, 2+len(patterns)*3/2)}
-	x.automaton = sync.OnceValue(func() *automaton { return newAutomaton(patterns) })
+	for i := range patterns {
+		if p := &patterns[i]; p.effect == allows && strings.Contains(p.text, "*") {
+			x.bestWildAllow = max(x.bestWildAllow, p.rank())
+		}
+	}
 	x.grow(0, 0, len(patterns), 0, 0)
 	return x
 }
@@ -137,6 +142,8 @@ func (x *index) grow(at uint32, from, to, depth, stars int) {
 		x.nodes[child].text = text
 		childStars := stars
 		if text == "*" {
+			x.nodes[child].number = x.stars
+			x.stars++
 			childStars++
 		}
 		x.grow(uint32(child), from, end, depth+len(text), childStars)

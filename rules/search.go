@@ -7,26 +7,24 @@ import (
 )
 
 // A search finds the best pattern of each effect that binds a group and matches
-// a URL. It walks the index, which is fastest for all ordinary files but can be
-// led to scan the URL once for each rule. So the walk has a budget, past which
-// the automaton takes over.
+// a URL, by walking the index. A file made for the purpose can have it scan the
+// URL once for each of thousands of rules, so it has a budget.
 type search struct {
 	group  *Group
 	nodes  []node
-	budget int
+	budget int // below zero, the search has given up on wildcards
 	best   [effects]rank
-	// scanned holds recent "*" nodes. The walk reaches a node at the earliest
-	// place first, so a second scan from it could find nothing new.
-	scanned [8]uint32
+	// scanned is the set of the "*" nodes that have been scanned, as far as it has room. The
+	// walk reaches a node at the earliest place first, so a second scan could find nothing new.
+	scanned [16]uint64
 }
 
-// The budget, roughly in bytes examined, is a small multiple of what the
-// automaton would spend.
+// A unit of the budget is a few nanoseconds. It grows with the URL, so that padding does not use it up.
 const (
-	baseBudget       = 2048
-	budgetPerByte    = 16
-	budgetPerPattern = 8
-	stepCost         = 4
+	baseBudget    = 1 << 20
+	budgetPerByte = 64
+	stepCost      = 2
+	bytesPerUnit  = 8 // in a vectorised search or comparison
 )
 
 // fewChildren is the most children of a "*" node for which a vectorised search
@@ -34,9 +32,7 @@ const (
 const fewChildren = 3
 
 func (s *search) run(target string) {
-	x := s.group.index
-	s.nodes = x.nodes
-	s.budget = baseBudget + budgetPerByte*len(target) + budgetPerPattern*len(x.patterns)
+	s.nodes, s.budget = s.group.index.nodes, baseBudget+budgetPerByte*len(target)
 	root := &s.nodes[0]
 	if root.from == root.to && root.branches == (byteSet{1 << '/'}) && len(s.nodes[1].text) == 1 {
 		// Every target starts with "/", as do all patterns of most files.
@@ -45,7 +41,8 @@ func (s *search) run(target string) {
 		s.walk(root, target)
 	}
 	if s.budget < 0 {
-		x.automaton().sweep(s, target)
+		// Any Allow with a wildcard may have been missed, and must not be overruled.
+		s.best[allows] = max(s.best[allows], s.group.index.bestWildAllow)
 	}
 }
 
@@ -57,7 +54,7 @@ func (s *search) walk(n *node, rest string) {
 		}
 		if n.branches[0]&operators != 0 {
 			if n.branches.has('*') {
-				s.scan(n.child('*'), rest)
+				s.scan(&s.nodes[n.child('*')], rest)
 			}
 			if rest == "" && n.branches.has('$') {
 				s.record(&s.nodes[n.child('$')])
@@ -67,7 +64,7 @@ func (s *search) walk(n *node, rest string) {
 			return
 		}
 		n = &s.nodes[n.child(rest[0])]
-		s.budget -= stepCost + len(n.text)/16
+		s.budget -= stepCost + len(n.text)/bytesPerUnit
 		if !continues(rest, n.text) {
 			return
 		}
@@ -83,12 +80,16 @@ func continues(s, text string) bool {
 }
 
 // scan tries the children of a "*" node at every place in rest.
-func (s *search) scan(at uint32, rest string) {
-	star, recent := &s.nodes[at], &s.scanned[at%uint32(len(s.scanned))]
-	if star.sections&s.group.sections == 0 || *recent == at || s.budget < 0 {
+func (s *search) scan(star *node, rest string) {
+	if star.sections&s.group.sections == 0 || s.budget < 0 {
 		return
 	}
-	*recent = at
+	if word, bit := int(star.number/64), uint64(1)<<(star.number%64); word < len(s.scanned) {
+		if s.scanned[word]&bit != 0 {
+			return
+		}
+		s.scanned[word] |= bit
+	}
 	switch count := star.branches.len(); {
 	case count == 0:
 		s.budget = -1
@@ -104,7 +105,7 @@ func (s *search) scan(at uint32, rest string) {
 				continue
 			}
 			n := &s.nodes[star.child(rest[i])]
-			if s.budget -= 1 + len(n.text)/16; s.budget < 0 {
+			if s.budget -= 1 + len(n.text)/bytesPerUnit; s.budget < 0 {
 				return
 			}
 			if continues(rest[i:], n.text) {
@@ -116,25 +117,24 @@ func (s *search) scan(at uint32, rest string) {
 
 func (s *search) scanFor(n *node, rest string) {
 	if n.branches == (byteSet{1 << '$'}) && n.from == n.to {
-		s.budget -= stepCost + len(n.text)/16
-		if start := len(rest) - len(n.text); start >= 0 && rest[start] == n.text[0] && continues(rest[start:], n.text) {
+		// The text counts only at the end.
+		s.budget -= stepCost + len(n.text)/bytesPerUnit
+		if strings.HasSuffix(rest, n.text) {
 			s.walk(n, "")
 		}
 		return
 	}
-	s.budget -= stepCost + len(rest)/16
 	for s.budget >= 0 {
-		i := strings.IndexByte(rest, n.text[0])
+		i := strings.Index(rest, n.text)
 		if i < 0 {
+			s.budget -= stepCost + len(rest)/bytesPerUnit
 			return
 		}
-		s.budget -= stepCost + len(n.text)/16
-		if continues(rest[i:], n.text) {
-			s.walk(n, rest[i+len(n.text):])
-			if n.branches[0]&^(1<<'*')|n.branches[1] == 0 {
-				// Nothing below depends on where the text was found.
-				return
-			}
+		s.budget -= stepCost + (i+len(n.text))/bytesPerUnit
+		s.walk(n, rest[i+len(n.text):])
+		if n.branches[0]&^(1<<'*')|n.branches[1] == 0 {
+			// Nothing below depends on where the text was found.
+			return
 		}
 		rest = rest[i+1:]
 	}
