@@ -147,7 +147,7 @@ func readVersion(tx *bolt.Tx) (int, error) {
 	return found, nil
 }
 
-// read checks every record, and returns those that are still of use.
+// read checks every record, and returns those that are still of use. Expired bans are in Dropped.
 func read(tx *bolt.Tx, now time.Time) (*ledger.Changes, error) {
 	if first, _ := tx.Cursor().First(); first == nil && tx.ID() < firstCommit {
 		// The process that made the file died before its first write.
@@ -174,6 +174,7 @@ func read(tx *bolt.Tx, now time.Time) (*ledger.Changes, error) {
 	if format > 1 && tx.Bucket(bansBucket).Sequence() != uint64(len(in.Bans)) {
 		return nil, damaged("a ban is missing")
 	}
+	in.Dropped = slices.DeleteFunc(slices.Clone(in.Bans), func(ban *ledger.Ban) bool { return !ban.Expired(now) })
 	in.Bans = slices.DeleteFunc(in.Bans, func(ban *ledger.Ban) bool { return ban.Expired(now) })
 	in.Marks = slices.DeleteFunc(in.Marks, func(mark ledger.Mark) bool { return mark.Until <= now.Unix() })
 	return in, nil

@@ -38,13 +38,13 @@ func (s *Store) open() (in *ledger.Changes, err error) {
 	if err = s.damage; err == nil {
 		in, err = s.inspect()
 	}
-	salvaged := new(ledger.Changes)
-	if errors.Is(err, errDamaged) {
-		in, err = s.setAside(err)
-		salvaged = in
-	}
 	if err == nil {
-		err = s.openForWriting(salvaged)
+		err = s.openForWriting(&ledger.Changes{Dropped: in.Dropped})
+	} else if errors.Is(err, errDamaged) {
+		// The salvaged bans are saved, since the ledger takes what it is told to be stored.
+		if in, err = s.setAside(err); err == nil {
+			err = s.openForWriting(in)
+		}
 	}
 	switch {
 	case err == nil:
@@ -57,8 +57,7 @@ func (s *Store) open() (in *ledger.Changes, err error) {
 	return in, err
 }
 
-// openForWriting saves the salvaged bans, since the ledger takes what it is told to be stored.
-func (s *Store) openForWriting(salvaged *ledger.Changes) error {
+func (s *Store) openForWriting(first *ledger.Changes) error {
 	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
 		return err
 	}
@@ -78,7 +77,7 @@ func (s *Store) openForWriting(salvaged *ledger.Changes) error {
 			if err := prepare(tx); err != nil {
 				return err
 			}
-			return writeBans(tx.Bucket(bansBucket), salvaged)
+			return writeBans(tx.Bucket(bansBucket), first)
 		})
 	}
 	if err == nil && s.db == nil {

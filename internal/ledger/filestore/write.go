@@ -46,20 +46,11 @@ func (s *Store) write(tx *bolt.Tx, out *ledger.Changes) error {
 // sweepIfDue has a transaction of its own, so that its pages and a batch's are not in memory together.
 func (s *Store) sweepIfDue() error {
 	now := s.now()
-	hourly := now.Sub(s.lastSweep) > sweepEvery
-	if s.db == nil || !hourly && s.written <= sweepAfter {
+	if s.db == nil || now.Sub(s.lastSweep) <= sweepEvery && s.written <= sweepAfter {
 		return nil
 	}
-	s.written = 0
-	return s.update(func(tx *bolt.Tx) error {
-		if hourly {
-			s.lastSweep = now
-			if err := sweepBans(tx, now); err != nil {
-				return err
-			}
-		}
-		return sweep(tx, now)
-	})
+	s.written, s.lastSweep = 0, now
+	return s.update(func(tx *bolt.Tx) error { return sweep(tx, now) })
 }
 
 func writeBans(bucket *bolt.Bucket, out *ledger.Changes) error {
@@ -129,7 +120,8 @@ func writeRefusal(tx *bolt.Tx, refusal *ledger.Refusal) error {
 	return put(bucket, binary.BigEndian.AppendUint64(nil, n), refusalTag, refusal)
 }
 
-// sweep deletes what has expired. Past a cap, it also deletes what expires first.
+// sweep deletes the marks and notes that have expired. Past a cap, it also deletes what expires first.
+// Expired bans are dropped by the ledger, and when the file is opened.
 func sweep(tx *bolt.Tx, now time.Time) error {
 	err := trim(tx.Bucket(marksBucket), now, maxMarksPerFact, func(key, raw []byte) (item, error) {
 		mark, err := decodeMark(key, raw)
@@ -145,21 +137,6 @@ func sweep(tx *bolt.Tx, now time.Time) error {
 	})
 }
 
-// sweepBans needs no cap, as the ledger has one, and so can wait for the hour.
-func sweepBans(tx *bolt.Tx, now time.Time) error {
-	bucket, expired := tx.Bucket(bansBucket), new(ledger.Changes)
-	err := bucket.ForEach(func(_, raw []byte) error {
-		ban, err := decode[ledger.Ban](banTag, raw)
-		if err == nil && ban.Expired(now) {
-			expired.Dropped = append(expired.Dropped, ban)
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return writeBans(bucket, expired)
-}
 
 type item struct {
 	key             []byte
