@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"go4.org/netipx"
 )
 
 // Prefix is the range that counts as one client: an IPv4 address, or an IPv6 /64.
@@ -97,29 +99,15 @@ func Covers(outer, inner netip.Prefix) bool {
 }
 
 // Last returns the highest address of a valid range.
-func Last(prefix netip.Prefix) netip.Addr {
-	bytes := prefix.Addr().AsSlice()
-	for bit := prefix.Bits(); bit < 8*len(bytes); bit++ {
-		bytes[bit/8] |= 0x80 >> (bit % 8)
-	}
-	last, _ := netip.AddrFromSlice(bytes)
-	return last
-}
+func Last(prefix netip.Prefix) netip.Addr { return netipx.PrefixLastIP(prefix) }
 
 // Without returns the fewest ranges that hold all of prefix but the holes, in order.
 func Without(prefix netip.Prefix, holes []netip.Prefix) []netip.Prefix {
-	var inside []netip.Prefix
+	var rest netipx.IPSetBuilder
+	rest.AddPrefix(prefix)
 	for _, hole := range holes {
-		if Covers(hole, prefix) {
-			return nil
-		}
-		if hole.Overlaps(prefix) {
-			inside = append(inside, hole)
-		}
+		rest.RemovePrefix(hole)
 	}
-	if inside == nil {
-		return []netip.Prefix{prefix}
-	}
-	lower, upper := netip.PrefixFrom(prefix.Addr(), prefix.Bits()+1), netip.PrefixFrom(Last(prefix), prefix.Bits()+1).Masked()
-	return append(Without(lower, inside), Without(upper, inside)...)
+	set, _ := rest.IPSet() // only an invalid range is an error
+	return set.Prefixes()
 }
