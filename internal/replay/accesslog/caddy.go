@@ -39,7 +39,7 @@ func (p *parser) parseCaddy(object gjson.Result, stamp string) (*Entry, error) {
 		case "gatekeeper":
 			gate = value
 		default:
-			if stamp == "" && !request.Exists() && p.times.couldBeTime(scalar(value)) {
+			if stamp == "" && !request.Exists() && isTime(scalar(value)) {
 				stamp = scalar(value)
 			}
 		}
@@ -50,7 +50,7 @@ func (p *parser) parseCaddy(object gjson.Result, stamp string) (*Entry, error) {
 	e := &Entry{Header: http.Header{}, Gate: parseRecorded(gate), agentLogged: true}
 	e.ContentType = cmp.Or(responseHeaders.Get("Content-Type.0").Str, responseHeaders.Get("Content-Type").Str)
 	hasHeaders := parseCaddyRequest(request, e)
-	ended, hasTime := p.times.parseTime(stamp)
+	ended, hasTime := parseTime(stamp)
 	switch {
 	case !hasTime:
 		return nil, errBadTime
@@ -59,7 +59,7 @@ func (p *parser) parseCaddy(object gjson.Result, stamp string) (*Entry, error) {
 	case !hasHeaders, e.UserAgent == redacted:
 		return nil, errNoAgent
 	}
-	e.Duration = p.times.duration(duration)
+	e.Duration = p.durations.duration(duration)
 	e.Time = ended.Add(-e.Duration)
 	return e, e.setResponse(status, size)
 }

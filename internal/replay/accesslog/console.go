@@ -2,9 +2,18 @@ package accesslog
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
+)
+
+// level is how Caddy writes a level, in colour or not.
+const level = `(?:\x1b\[[\d;]*m)?(?:DEBUG|INFO|WARN|ERROR|D?PANIC|FATAL|debug|info|warn|error|d?panic|fatal)(?:\x1b\[0m)?`
+
+var (
+	levelPattern = regexp.MustCompile(`^` + level + `$`)
+	consoleHead  = regexp.MustCompile(`^(?:(.*?)[ \t]+)??` + level + `[ \t]`)
 )
 
 // parseConsole reads Caddy's console format, and returns errUnknownFormat for any other:
@@ -17,47 +26,19 @@ func (p *parser) parseConsole(line string) (*Entry, error) {
 	if start := strings.Index(line, `{"`); start >= 0 {
 		head, fields = line[:start], line[start:]
 	}
-	stamp, ok := cutAtLevel(head)
+	const longestHead = 128
+	stamp := consoleHead.FindStringSubmatch(head[:min(len(head), longestHead)])
 	switch {
-	case !ok || stamp != "" && !p.times.couldBeTime(stamp):
+	case stamp == nil || stamp[1] != "" && !isTime(stamp[1]):
 		return nil, errUnknownFormat
 	case !strings.Contains(fields, `"request":`):
 		return nil, errCaddyMessage
 	case !gjson.Valid(fields):
 		return nil, errBadJSON
 	}
-	e, err := p.parseCaddy(gjson.Parse(fields), stamp)
+	e, err := p.parseCaddy(gjson.Parse(fields), stamp[1])
 	if errors.Is(err, errNotAccess) {
 		err = errCaddyMessage
 	}
 	return e, err
-}
-
-// cutAtLevel returns what comes before the level.
-func cutAtLevel(head string) (stamp string, ok bool) {
-	const longestStamp = 100
-	for start := 0; start < min(len(head), longestStamp); {
-		length := strings.IndexAny(head[start:], " \t")
-		if length < 0 {
-			break
-		}
-		if isLevel(head[start : start+length]) {
-			return trim(head[:start]), true
-		}
-		start += length + 1
-	}
-	return "", false
-}
-
-func isLevel(field string) bool {
-	if strings.HasPrefix(field, "\x1b[") {
-		_, field, _ = strings.Cut(field, "m")
-		field, _, _ = strings.Cut(field, "\x1b")
-	}
-	switch field {
-	case "DEBUG", "INFO", "WARN", "ERROR", "DPANIC", "PANIC", "FATAL",
-		"debug", "info", "warn", "error", "dpanic", "panic", "fatal":
-		return true
-	}
-	return false
 }

@@ -70,11 +70,11 @@ func (e *Entry) setHeader(name, value string) {
 // setResponse also takes 200.0, as a log that has been through other tools may spell it.
 func (e *Entry) setResponse(status, size string) error {
 	const maxStatus = 999
-	code, _, hasCode := decimal(cmp.Or(status, "0"))
-	bytes, _, hasSize := decimal(cmp.Or(size, "0"))
+	code, hasCode := number(cmp.Or(status, "0"))
+	bytes, hasSize := number(cmp.Or(size, "0"))
 	if !hasCode || code > maxStatus || !hasSize {
 		return errBadStatus
 	}
-	e.Status, e.Bytes = int(code), bytes
+	e.Status, e.Bytes = int(code), int64(bytes)
 	return nil
 }

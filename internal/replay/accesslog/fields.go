@@ -21,8 +21,10 @@ func originForm(target string) string {
 	return rest[start:]
 }
 
-// number reads a run of decimal digits that fits an int64.
-func number(s string) (int64, bool) {
-	n, err := strconv.ParseUint(s, 10, 63)
-	return int64(n), err == nil
+// number reads a number that is not negative, and fits an int64.
+func number(s string) (float64, bool) {
+	if n, err := strconv.ParseFloat(s, 64); err == nil && 0 <= n && n < 1<<63 {
+		return n, true
+	}
+	return 0, false
 }

@@ -41,7 +41,7 @@ func (p *parser) parseJSON(line string) (*Entry, error) {
 	for key, value := range object.ForEach {
 		if value.Type != gjson.JSON {
 			vs.set(lookUp(key.Str), scalar(value))
-			hasLevel = hasLevel || isLevel(value.Str)
+			hasLevel = hasLevel || levelPattern.MatchString(value.Str)
 		}
 	}
 	hasURL := vs.logged[requestLine] || vs.logged[target] || vs.logged[path]
@@ -59,7 +59,7 @@ func (p *parser) parseJSON(line string) (*Entry, error) {
 	case !vs.logged[timestamp]:
 		return nil, unknownKey("time")
 	}
-	return p.entry(vs, "")
+	return vs.entry("")
 }
 
 func unknownKey(what string) error {

@@ -61,7 +61,7 @@ func (p *parser) parseBuiltIn(line string) (*Entry, error) {
 		case err == nil && !p.values.logged[userAgent]:
 			return nil, errNoAgent
 		case err == nil:
-			e, err := p.entry(&p.values, "")
+			e, err := p.values.entry("")
 			if err == nil {
 				e.user, e.presumed, e.hostLeads = p.values.text[user], true, f.parts[0].field == host && e.Host != ""
 			}

@@ -2,6 +2,7 @@ package accesslog
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -142,24 +143,17 @@ func (m *matcher) closingQuote(p *part, s string) int {
 	}
 }
 
+var escapePattern = regexp.MustCompile(`\\(?:x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|[abfnrtv"\\])`)
+
 // unescape undoes Apache's escapes (\" \n \xe4), nginx's (\x22) and JSON's, and leaves any other backslash alone.
 func unescape(s string) string {
 	if !strings.Contains(s, `\`) {
 		return s
 	}
-	var out strings.Builder
-	for s != "" {
-		r, multibyte, rest, err := strconv.UnquoteChar(s, '"')
-		switch {
-		case s[0] != '\\' || err != nil:
-			r, rest = rune(s[0]), s[1:]
-			fallthrough
-		case !multibyte:
-			out.WriteByte(byte(r))
-		default:
-			out.WriteRune(r)
+	return escapePattern.ReplaceAllStringFunc(s, func(escape string) string {
+		if plain, err := strconv.Unquote(`"` + escape + `"`); err == nil {
+			return plain
 		}
-		s = rest
-	}
-	return out.String()
+		return escape
+	})
 }

@@ -2,8 +2,8 @@ package accesslog
 
 import (
 	"cmp"
-	"container/heap"
 	"context"
+	"slices"
 	"time"
 )
 
@@ -15,22 +15,9 @@ type cursor struct {
 	start, at time.Time // of the first entry, and of the next
 }
 
-type cursorHeap []*cursor
-
-func (h cursorHeap) Len() int      { return len(h) }
-func (h cursorHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h *cursorHeap) Push(c any)   { *h = append(*h, c.(*cursor)) }
-
-// Less breaks a tie for the log that began first, as of two rotated files.
-func (h cursorHeap) Less(i, j int) bool {
-	a, b := h[i], h[j]
-	return cmp.Or(a.at.Compare(b.at), a.start.Compare(b.start), cmp.Compare(a.path, b.path)) < 0
-}
-
-func (h *cursorHeap) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
+// compare breaks a tie for the log that began first, as of two rotated files.
+func (c *cursor) compare(other *cursor) int {
+	return cmp.Or(c.at.Compare(other.at), c.start.Compare(other.start), cmp.Compare(c.path, other.path))
 }
 
 // merge interleaves logs by time. A file is opened only when its first request is
@@ -59,17 +46,19 @@ func (r *reader) merge(ctx context.Context, inputs []*input, each func(*Entry)) 
 		}
 		if c.next == nil {
 			c.stream.close()
-			heap.Pop(&logs)
-		} else {
-			c.at = c.next.Time
-			heap.Fix(&logs, 0)
+			logs = logs[1:]
+			continue
+		}
+		c.at = c.next.Time
+		for i := 1; i < len(logs) && logs[i].compare(c) < 0; i++ {
+			logs[i-1], logs[i] = logs[i], c
 		}
 	}
 	return nil
 }
 
 // cursors looks at the beginning of each file, which also refuses a wrong one before any work is done.
-func (r *reader) cursors(ctx context.Context, inputs []*input) (logs cursorHeap, err error) {
+func (r *reader) cursors(ctx context.Context, inputs []*input) (logs []*cursor, err error) {
 	for _, in := range inputs {
 		c := &cursor{input: in}
 		if in.regular() && len(inputs) > 1 {
@@ -80,7 +69,7 @@ func (r *reader) cursors(ctx context.Context, inputs []*input) (logs cursorHeap,
 		c.at = c.start
 		logs = append(logs, c)
 	}
-	heap.Init(&logs)
+	slices.SortFunc(logs, (*cursor).compare)
 	return logs, nil
 }
 

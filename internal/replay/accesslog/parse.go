@@ -37,7 +37,7 @@ var (
 type parser struct {
 	format *Format
 
-	times       timeParser
+	durations   durationParser
 	matcher     matcher
 	values      values
 	line        string // the last, without its wrapper
@@ -95,7 +95,7 @@ func (p *parser) parseGiven(line string) (_ *Entry, cause error) {
 		if slices.Contains(strings.Fields(p.values.text[user]), "-") {
 			return nil, errExtraFields
 		}
-		e, err := p.entry(&p.values, p.format.timeLayout)
+		e, err := p.values.entry(p.format.timeLayout)
 		if err == nil {
 			e.PeerIsProxy, e.user = p.format.forwardedFirst, p.values.text[user]
 			return e, nil

@@ -237,7 +237,7 @@ func TestFaults(t *testing.T) {
 }
 
 func TestAWholeNumberIsMillisecondsOnceASmallOneWasSeen(t *testing.T) {
-	var c timeParser
+	var c durationParser
 	for _, step := range []struct {
 		logged string
 		want   time.Duration

@@ -1,6 +1,7 @@
 package accesslog
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"sync/atomic"
@@ -17,11 +18,10 @@ type Options struct {
 	Progress func(done, total int64)
 }
 
-// Entries cross from the parsing goroutine in batches, which end at either limit.
-const (
-	batchEntries = 512
-	batchBytes   = 1 << 20
-)
+// parseAhead is how many entries may wait for the caller.
+const parseAhead = 64
+
+const entriesPerProgress = 512
 
 // reader is what the logs of one Read share. Only bytesRead is safe for concurrent use.
 type reader struct {
@@ -49,48 +49,30 @@ func Read(ctx context.Context, paths []string, opts Options, each func(*Entry)) 
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	batches, total := make(chan []*Entry, 4), totalSize(inputs)
+	entries, total := make(chan *Entry, parseAhead), totalSize(inputs)
 	go func() {
-		defer close(batches)
-		err = r.sendBatches(ctx, inputs, batches)
+		defer close(entries)
+		err = r.merge(ctx, inputs, func(e *Entry) {
+			select {
+			case entries <- e:
+			case <-ctx.Done():
+			}
+		})
 	}()
-	for ctx.Err() == nil {
+	for n := 1; ctx.Err() == nil; n++ {
 		select {
 		case <-ctx.Done():
-		case batch, more := <-batches:
+		case e, more := <-entries:
+			if !more || n%entriesPerProgress == 0 {
+				r.showProgress(total)
+			}
 			if !more {
-				return r.Stats, err
+				return r.Stats, cmp.Or(err, r.check(inputs))
 			}
-			for _, e := range batch {
-				each(e)
-			}
-			r.showProgress(total)
+			each(e)
 		}
 	}
 	return Stats{}, ctx.Err()
-}
-
-func (r *reader) sendBatches(ctx context.Context, inputs []*input, batches chan<- []*Entry) error {
-	var batch []*Entry
-	size := 0
-	send := func() {
-		select {
-		case batches <- batch:
-		case <-ctx.Done():
-		}
-		batch, size = make([]*Entry, 0, batchEntries), 0
-	}
-	err := r.merge(ctx, inputs, func(e *Entry) {
-		batch, size = append(batch, e), size+e.lineSize
-		if len(batch) == batchEntries || size >= batchBytes {
-			send()
-		}
-	})
-	if err != nil {
-		return err
-	}
-	send()
-	return r.check(inputs)
 }
 
 func (r *reader) showProgress(total int64) {

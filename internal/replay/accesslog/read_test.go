@@ -227,7 +227,7 @@ func TestCancelling(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		seen, path := 0, write(t, "a.log", bytes.Repeat(load(t, exampleLog), 20))
 		_, err := Read(ctx, []string{path}, Options{}, func(*Entry) { seen++; cancel() })
-		if !errors.Is(err, context.Canceled) || seen > batchEntries {
+		if !errors.Is(err, context.Canceled) || seen != 1 {
 			t.Errorf("%d entries, %v", seen, err)
 		}
 	})

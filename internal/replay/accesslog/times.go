@@ -1,7 +1,7 @@
 package accesslog
 
 import (
-	"strconv"
+	"math"
 	"strings"
 	"time"
 )
@@ -34,24 +34,28 @@ var (
 	latest   = time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
 )
 
-// timeParser reads the times and durations of one log, and learns from those that it has read.
-type timeParser struct {
-	layout    int
-	sawMillis bool
-}
-
-func (c *timeParser) parseTime(s string) (time.Time, bool) {
+// parseTime also reads Unix time in seconds or in thousandths, millionths or billionths
+// of them, to the microsecond. Between earliest and latest, the size of the number gives the unit.
+func parseTime(s string) (time.Time, bool) {
 	if !strings.Contains(s, ":") {
-		t, ok := sinceEpoch(s)
-		return t.UTC(), ok && plausible(t)
+		seconds, ok := number(s)
+		for seconds >= 1e11 {
+			seconds /= 1000
+		}
+		t := time.UnixMicro(int64(math.Round(seconds * 1e6))).UTC()
+		return t, ok && plausible(t)
 	}
-	for range layouts {
-		if t, ok := parseLayout(layouts[c.layout], s); ok {
+	for _, layout := range layouts {
+		if t, ok := parseLayout(layout, s); ok {
 			return t, true
 		}
-		c.layout = (c.layout + 1) % len(layouts)
 	}
 	return time.Time{}, false
+}
+
+func isTime(s string) bool {
+	_, ok := parseTime(s)
+	return ok
 }
 
 func parseLayout(layout, s string) (time.Time, bool) {
@@ -61,69 +65,37 @@ func parseLayout(layout, s string) (time.Time, bool) {
 
 func plausible(t time.Time) bool { return t.After(earliest) && t.Before(latest) }
 
-// couldBeTime finds the time under a renamed key.
-func (c *timeParser) couldBeTime(s string) bool {
-	if !strings.ContainsAny(s, "12") {
-		return false
-	}
-	_, ok := c.parseTime(s)
-	return ok
-}
-
-// sinceEpoch reads Unix time in seconds or in thousandths, millionths or billionths
-// of them. Between earliest and latest, the size of the number gives the unit.
-func sinceEpoch(s string) (time.Time, bool) {
-	whole, billionths, ok := decimal(s)
-	perSecond := int64(1)
-	for whole/perSecond >= 1e11 {
-		perSecond *= 1000
-	}
-	return time.Unix(whole/perSecond, (whole%perSecond*1e9+billionths)/perSecond), ok
-}
-
-// decimal reads a number without the rounding of a float64, which holds today's time only to 240 ns.
-func decimal(s string) (whole, billionths int64, ok bool) {
-	if strings.ContainsFunc(s, func(r rune) bool { return r == 'e' || r == 'E' }) {
-		f, err := strconv.ParseFloat(s, 64)
-		if err != nil {
-			return 0, 0, false
-		}
-		s = strconv.FormatFloat(f, 'f', -1, 64)
-	}
-	before, after, _ := strings.Cut(s, ".")
-	whole, ok = number(before)
-	for i, worth := 0, int64(1e8); ok && i < len(after); i, worth = i+1, worth/10 {
-		digit := after[i] - '0'
-		billionths, ok = billionths+int64(digit)*worth, digit <= 9
-	}
-	return whole, billionths, ok
-}
-
 const longestRequest = 365 * 24 * time.Hour
+
+// inUnits returns n units, or zero if no request takes that long.
+func inUnits(n float64, unit time.Duration) time.Duration {
+	if n *= float64(unit); n > float64(longestRequest) {
+		return 0
+	}
+	return time.Duration(math.Round(n))
+}
+
+// durationParser reads the durations of one log, and learns from those that it has read.
+type durationParser struct{ sawMillis bool }
 
 // duration reads any of Caddy's duration formats, and returns zero for anything else.
 //
 // Seconds have a fraction, but milliseconds and nanoseconds are both bare whole
 // numbers. No request takes under a microsecond, so a small one gives milliseconds
 // away. In doubt it is nanoseconds: that mistake only dates a request at its end.
-func (c *timeParser) duration(s string) time.Duration {
+func (c *durationParser) duration(s string) time.Duration {
 	// A coarse clock, as on Windows, logs zero nanoseconds too, and otherwise more than this.
 	const coarseTick = 100_000
-	whole, billionths, ok := decimal(s)
-	var d time.Duration
-	switch {
-	case s == "":
+	switch n, ok := number(s); {
 	case !ok:
-		d, _ = time.ParseDuration(s)
+		d, _ := time.ParseDuration(s)
+		return inUnits(max(0, float64(d)), time.Nanosecond)
 	case strings.ContainsAny(s, ".eE"):
-		d = time.Duration(min(whole, 1e9)*1e9 + billionths)
-	case whole < 1000 || c.sawMillis && whole < coarseTick:
-		c.sawMillis, d = true, time.Duration(whole)*time.Millisecond
+		return inUnits(n, time.Second)
+	case n < 1000 || c.sawMillis && n < coarseTick:
+		c.sawMillis = true
+		return inUnits(n, time.Millisecond)
 	default:
-		d = time.Duration(whole)
+		return inUnits(n, time.Nanosecond)
 	}
-	if d < 0 || d > longestRequest {
-		return 0
-	}
-	return d
 }

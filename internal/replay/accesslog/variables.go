@@ -160,7 +160,7 @@ func (vs *values) set(v variable, text string) {
 }
 
 // entry makes a request of any log but Caddy's. The layout is that of the time's pieces, if it has any.
-func (p *parser) entry(vs *values, layout string) (*Entry, error) {
+func (vs *values) entry(layout string) (*Entry, error) {
 	if source := vs.text[requestSource]; source != "" && source != "eyeball" {
 		return nil, errCloudflaresOwn
 	}
@@ -172,7 +172,7 @@ func (p *parser) entry(vs *values, layout string) (*Entry, error) {
 		TLS: vs.text[scheme] == "https", Partial: true, agentLogged: vs.logged[userAgent], Duration: vs.duration(),
 	}
 	var ok bool
-	if e.Time, ok = p.times.parseTime(vs.text[timestamp]); !ok {
+	if e.Time, ok = parseTime(vs.text[timestamp]); !ok {
 		if e.Time, ok = parseLayout(layout, vs.text[timePiece]); !ok {
 			return nil, errBadTime
 		}
@@ -214,8 +214,8 @@ func (vs *values) duration() (sum time.Duration) {
 		}
 	}
 	for try := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ':' || r == ' ' }) {
-		if whole, billionths, ok := decimal(try); ok && whole < int64(longestRequest/unit) {
-			sum = min(longestRequest, sum+max(1, time.Duration(whole)*unit+time.Duration(billionths)*unit/time.Second))
+		if n, ok := number(try); ok && n < float64(longestRequest/unit) {
+			sum = min(longestRequest, sum+max(1, inUnits(n, unit)))
 		}
 	}
 	return sum
