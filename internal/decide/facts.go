@@ -63,6 +63,7 @@ type Request struct {
 	Form       bool // a browser sends what a person has entered
 	Page       bool // nothing in it says that it is for anything else
 	File       bool // it is a download, and no picture, sound or the like
+	Costly     bool // it is a download that the server makes for each request, whatever else it claims to be
 	Recent     bool // it is for one of the client's last few pages, as when it reloads or polls
 	// InRun is set if a page would add to the client's run, as it comes with no sign of a reader.
 	InRun bool

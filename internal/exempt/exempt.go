@@ -67,6 +67,7 @@ type index map[string]Set
 
 var (
 	rows                                     []Row
+	costly                                   Set
 	segments, files, endings, keys, accepted = index{}, index{}, index{}, index{}, index{}
 )
 
@@ -87,6 +88,9 @@ func init() {
 		add(endings, row.Endings)
 		add(keys, row.Keys)
 		add(accepted, row.Accept)
+		if row.Costly {
+			costly |= 1 << i
+		}
 	}
 }
 
@@ -98,6 +102,9 @@ func (s Set) All() iter.Seq[*Row] {
 		}
 	}
 }
+
+// Costly reports whether one of the set's rows is.
+func (s Set) Costly() bool { return s&costly != 0 }
 
 // Request is what the rows look at.
 type Request struct {
@@ -116,6 +123,7 @@ func Match(r Request) Set {
 	if r.CleanPath != r.Path {
 		found &= byPath(r.CleanPath)
 	}
+	inPath := found
 	for key, value := range parameters(r.Query) {
 		found |= keys[key] | keys[key+"="+value]
 	}
@@ -127,6 +135,10 @@ func Match(r Request) Set {
 		} else {
 			found &^= 1 << i
 		}
+	}
+	// A folder in WebDAV may be called "archive". But a query or a header does not change what a path is.
+	if inPath &= found; !(inPath & -inPath).Costly() {
+		found &^= costly
 	}
 	return found
 }

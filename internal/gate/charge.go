@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/decide"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
@@ -19,8 +20,9 @@ type outcome struct {
 	served  bool
 	content bool // anything but a picture, style, script, font, sound or video
 	html    bool // be it only an error's
-	page    bool
+	page    bool // HTML, or whatever content a browser opens
 	file    bool // content that is no page, and no error or redirect
+	viewed  bool // a browser would have shown it: a page, an error, or a page that it had already
 
 	refusedFor reason.Reason
 	onBudget   reason.Set
@@ -37,11 +39,18 @@ func outcomeOf(v *visit.Visit) outcome {
 	// A webhook's answer is shorter. Compression takes a page to about a quarter.
 	const longAnswer, longCompressed = 4 << 10, 1 << 10
 	long := v.Method != http.MethodHead && (v.Bytes > longAnswer || v.Compressed && v.Bytes > longCompressed)
-	succeeded := v.Status < http.StatusMultipleChoices
+	taken := v.Status < http.StatusMultipleChoices && (long || v.Method == http.MethodGet && (v.Purpose != agent.Webhook || !v.Facts.Request.Recent))
 	got.content, got.html = v.GotPage(), v.GotHTML()
-	got.page = got.html && succeeded && (v.Method == http.MethodGet || long)
-	got.file = got.content && succeeded && !got.html && v.Method == http.MethodGet
+	got.page = taken && (got.html || got.content && opens(v))
+	got.file = taken && got.content && !got.page
+	got.viewed = got.page || v.Facts.Request.Reads && !v.Redirected() && (got.html || v.Status >= http.StatusNotModified && v.Facts.Request.Navigation)
 	return got
+}
+
+// opens reports whether a browser takes a file as it would a page. Feed readers borrow a browser's name and Accept, but not its metadata.
+func opens(v *visit.Visit) bool {
+	f := &v.Facts
+	return v.Kind == agent.Person && !f.Client.Disguised && (f.Request.Costly || f.Request.Navigation && (v.Has(visit.FetchMode) || f.Robots.Star.Closed))
 }
 
 // charge adds an answered request to what is remembered, and to the report. A refusal's strike and

@@ -25,7 +25,8 @@ func (g *Gate) findClaims(r *request) {
 	claim(decide.Helper, r.Kind == agent.Helper)
 	f.Request.Page = f.Request.Reads && !f.Claims.Has(decide.Part)
 	// A browser's pages make a run only where a sign of a reader could be seen.
-	f.Request.InRun = !r.signOfReader && !r.ClientsFault && (r.Kind != agent.Person || r.Has(visit.FetchSite) || g.metadataArrives(r.Visit))
+	f.Request.InRun = !r.signOfReader && !r.ClientsFault && !r.paused() &&
+		(r.Kind != agent.Person || r.Has(visit.FetchSite) || g.metadataArrives(r.Visit))
 }
 
 // findExemption adds the exemption of the first row that is open to the client, unless the owner has closed the path to all of them.
@@ -63,7 +64,8 @@ func (g *Gate) findExemption(r *request, closed bool) {
 		return
 	}
 	f.Request.Page = f.Request.Page && (r.row == nil || f.Request.Navigation)
-	f.Request.File = r.Exemption == exempt.Download && !r.row.Asset
+	f.Request.Costly = r.rows.Costly()
+	f.Request.File = f.Request.Costly || r.Exemption == exempt.Download && !r.row.Asset
 	f.Request.InRun = f.Request.InRun && (r.Kind == agent.Person || !f.Claims.Has(decide.Wanted|decide.Helper))
 }
 

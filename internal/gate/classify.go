@@ -85,19 +85,22 @@ func givesOnlyItsLibrary(v *visit.Visit) bool {
 // urlSeed keeps a client from working out which URLs would pass for one another.
 var urlSeed = maphash.MakeSeed()
 
+// variesItsQuery is true of those who call one endpoint with a new query each time: a message's number, or a cache-buster.
+func variesItsQuery(purpose agent.Purpose) bool {
+	return purpose == agent.Webhook || purpose == agent.Monitor
+}
+
 // recall looks up what is remembered of the address, and of its pass.
 func (g *Gate) recall(r *request) {
 	r.who = ledger.Who{Scope: g.limits.apart(scopeOf(r.Visit, r.Site.Scope)), Address: r.Address, Bot: r.Kind != agent.Person}
 	if r.Proof == verify.Verified {
 		return
 	}
-	url := r.Target
-	if r.Purpose == agent.Webhook || r.Purpose == agent.Monitor {
-		// These call one endpoint with a new query each time: a message's number, or a cache-buster.
-		url = r.url.Path()
-	}
 	// A wildcard's hosts share their counts, but not their pages.
-	r.who.Item = maphash.String(urlSeed, url) ^ uint64(r.Site.HostScope)
+	r.item = maphash.String(urlSeed, r.Target) ^ uint64(r.Site.HostScope)
+	if r.who.Item = r.item; variesItsQuery(r.Purpose) {
+		r.who.Item = maphash.String(urlSeed, r.url.Path()) ^ uint64(r.Site.HostScope)
+	}
 	if r.Address.IsValid() {
 		r.address = g.Ledger.Client(&r.who)
 	}

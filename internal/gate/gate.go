@@ -74,6 +74,7 @@ type request struct {
 	// who is the address at this site, and the URL. address and pass are what is remembered of each.
 	who           ledger.Who
 	address, pass ledger.Client
+	item          uint64 // the whole URL, where who may have only its path
 
 	rows exempt.Set  // all that fit it
 	row  *exempt.Row // the one behind its exemption, if any

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"cmp"
+	"net/http"
 	"strings"
 	"time"
 
@@ -93,7 +94,7 @@ func (g *Gate) laneScope(v *visit.Visit, kind laneKind) ledger.Scope {
 
 func (g *Gate) enterLane(r *request, kind laneKind, limit *ledger.Limit) {
 	r.lane = lane{kind: kind, name: laneNames[kind], limit: limit, allowance: limit.Max}
-	r.lane.who = ledger.Who{Scope: g.laneScope(r.Visit, kind), Address: r.Address, Item: r.who.Item}
+	r.lane.who = ledger.Who{Scope: g.laneScope(r.Visit, kind), Address: r.Address, Item: r.item}
 }
 
 // readLane finds the request's lane, and how that stands.
@@ -143,6 +144,8 @@ func (g *Gate) readProgramLane(r *request) {
 		}
 	case f.Claims.Has(decide.Part) && r.Kind == agent.Person:
 		name = "calls from addresses that were served no page"
+	case f.Request.Form:
+		name = "forms from addresses that were served no page"
 	case r.row != nil && f.Claims.Has(decide.Exemptions):
 		name = "programs that ask for " + r.row.Name
 	case f.Claims.Has(decide.Write):
@@ -158,8 +161,11 @@ func (g *Gate) readProgramLane(r *request) {
 	if r.asksForNoPage() {
 		apart |= 1
 	}
-	if r.Exemption == exempt.Download && f.Robots.Star.Closed {
+	if (r.Exemption == exempt.Download || f.Request.File) && f.Robots.Star.Closed {
 		apart |= 2
+	}
+	if !f.Request.Reads {
+		apart |= 4
 	}
 	l := &r.lane
 	l.name, l.who.Scope = name, l.who.Scope.With(xxhash.Sum64String(name)+apart)
@@ -208,7 +214,8 @@ func (g *Gate) chargeLane(r *request, got outcome) {
 		}
 		g.chargeSample(r)
 	default:
-		if got.page || r.Blocked && r.Facts.Memory.Browsers != decide.Calm {
+		// Feed readers under a browser's name mostly get 304.
+		if got.viewed && r.Status != http.StatusNotModified || r.Blocked && r.Facts.Memory.Browsers != decide.Calm {
 			g.addToLane(l, got.at)
 		}
 		g.chargeSample(r)
@@ -232,8 +239,11 @@ func (g *Gate) chargeProgramLane(r *request, got outcome) {
 			g.countInSwarm(r, false)
 		}
 	case got.page, got.file && r.Facts.Request.File && r.Facts.Robots.Star.Closed:
-		g.addToLane(l, got.at)
-	case l.limit.Distinct && got.served && !got.html && r.Status < 300 && r.ContentType != "":
+		// What is asked for in calm times, such as the latest release, must outlast a long swarm.
+		if g.addToLane(l, got.at); l.added && l.limit.Distinct && 2*l.count < l.allowance {
+			g.Ledger.Waive(l.limit, &l.who, got.at.Add(day))
+		}
+	case l.limit.Distinct && got.served && r.Status < 300 && (!r.Facts.Request.Reads || !got.html && r.ContentType != ""):
 		// A feed or a webhook that is known to be no page goes on working when the lane is full.
 		g.Ledger.Waive(l.limit, &l.who, got.at.Add(day))
 	}

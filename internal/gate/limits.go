@@ -111,15 +111,22 @@ func limitsOf(p *policy.Policy) limits {
 		},
 		{
 			Limit:  ledger.Limit{Name: "downloads", Table: ledger.Programs, Max: budget + 1, Span: time.Hour, Distinct: true, What: "disallowed downloads"},
-			ends:   decide.Download | decide.Helper,
-			binds:  func(f *decide.Facts) bool { return onItsWord(f, decide.Download) && f.Request.File },
+			ends:   decide.Download | decide.Helper | decide.Wanted,
+			binds:  func(f *decide.Facts) bool { return onItsWord(f, decide.Download|decide.Wanted) && f.Request.File },
 			counts: func(_ *decide.Facts, got outcome) bool { return got.file && got.onBudget.Has(reason.Disallowed) },
 		},
 		{
 			Limit:  ledger.Limit{Name: "posts", Table: ledger.Programs, Max: budget + 1, Span: time.Hour, What: "pages by POST"},
 			ends:   decide.Write,
 			binds:  func(f *decide.Facts) bool { return onItsWord(f, decide.Write) },
-			counts: func(_ *decide.Facts, got outcome) bool { return got.page },
+			counts: func(f *decide.Facts, got outcome) bool { return got.page || got.file && f.Request.Costly },
+		},
+		{
+			// To the other limits all its queries are one page, but a wiki may keep every page under one path.
+			Limit:  ledger.Limit{Name: "polls", Table: ledger.Programs, Per: ledger.PerItem, Max: 100, Span: 10 * time.Minute, What: "pages under this path"},
+			ends:   decide.Exemptions,
+			binds:  func(f *decide.Facts) bool { return onItsWord(f, decide.Helper) && variesItsQuery(f.Client.Purpose) },
+			counts: func(f *decide.Facts, got outcome) bool { return got.page && f.Request.Reads },
 		},
 	}
 	l := limits{

@@ -44,6 +44,11 @@ func (r *request) readerBefore(began time.Time) bool {
 	return r.Reader && r.address.LastRead.Within(readerMemory, r.Time) && r.address.ReaderSince < ledger.SecondOf(began)
 }
 
+// paused reports whether a reader has taken time over its last page. With the site's styles in its cache, it may show no other sign.
+func (r *request) paused() bool {
+	return r.Reader && !r.address.LastPage.Within(30*time.Second, r.Time)
+}
+
 func (r *request) justHadPage() bool {
 	return r.address.LastPage.Within(time.Hour, r.Time) && r.address.Recent(r.who.Item)
 }
@@ -68,13 +73,18 @@ func (g *Gate) remember(r *request, got outcome) {
 	// A scraper that keeps on must not find its refused URLs free, as a reloaded page is.
 	note := !f.Claims.Has(decide.Reader) && !f.Request.Recent &&
 		(got.page || f.Request.Page && (got.refusedFor == reason.Scraping || got.refusedFor == reason.TooFast))
+	item := r.who.Item
+	if got.refusedFor == reason.TooFast && r.met[reason.TooFast] != nil {
+		// It only pushes an older one out, or a retry would pass for polling.
+		item = ^item
+	}
 	if note && f.Claims.Has(decide.Pass) {
 		who, _ := r.remembered(true)
-		g.Ledger.UpdateClient(&who, func(c *ledger.Client) { c.Note(who.Item) })
+		g.Ledger.UpdateClient(&who, func(c *ledger.Client) { c.Note(item) })
 	}
 	// Under observe and in a log, a page that would have been refused is there all the same, and its parts will follow.
-	shown := f.Client.MayBeBrowser && f.Request.Reads && !r.lacksMetadata && !f.Claims.Has(decide.Part) &&
-		(got.page || r.Blocked && r.Reason == reason.Swarm && !g.asks() && r.GotHTML())
+	shown := f.Client.MayBeBrowser && f.Request.Page && !r.lacksMetadata &&
+		(got.viewed || r.Blocked && r.Reason == reason.Swarm && !g.asks() && r.GotHTML())
 	caught := r.Kind == agent.Person && r.Blocked && (r.Reason == reason.Scraping || r.Strike)
 	read := r.Reader && !r.address.LastRead.Within(time.Minute, r.Time)
 	if !r.Address.IsValid() || !note && !shown && !caught && !read {
@@ -83,7 +93,7 @@ func (g *Gate) remember(r *request, got outcome) {
 	var takeBack ledger.Client
 	g.Ledger.UpdateClient(&r.who, func(c *ledger.Client) {
 		if note {
-			c.Note(r.who.Item)
+			c.Note(item)
 		}
 		if caught {
 			c.Caught = now

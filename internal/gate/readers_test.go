@@ -258,3 +258,22 @@ func TestAScraperThatWasCaughtStaysABot(t *testing.T) {
 		t.Error("it is a person without a pass, or a bot with one")
 	}
 }
+
+func TestACachedOrMissingPageMakesAReaderToo(t *testing.T) {
+	for _, answer := range [][]detail{{status(304), gets("")}, {status(404)}} {
+		w := newWorld(t, robots, policy.Options{})
+		w.send(chrome, stranger, "/app", append(answer, types)...)
+		w.earnBan(stranger)
+		w.expectWalk(100, 100, chrome, stranger, "/rows/%d", loads("empty"))
+	}
+}
+
+func TestAReaderMaySearchFromTheAddressBarWithCachedStyles(t *testing.T) {
+	w := newWorld(t, robots, policy.Options{})
+	w.becomeReader(stranger)
+	for n := range 300 {
+		w.wait(time.Minute)
+		w.expect("served", chrome, stranger, fmt.Sprint("/private/search?q=", n), types)
+	}
+	w.expectWalk(30, 100, chrome, stranger, "/private/%d", types)
+}

@@ -419,3 +419,23 @@ func TestAFleetKnowsABusyReader(t *testing.T) {
 		t.Error("the other server takes it for a stranger")
 	}
 }
+
+func TestWhatALaneHadInCalmTimesOutlastsALongSwarm(t *testing.T) {
+	f := flow{world: newWorld(t, robots, quiet(policy.Options{}))}
+	archive, post := gets("application/gzip"), method("POST")
+	usual := func(from string) {
+		t.Helper()
+		f.expect("flagged anonymous", "curl/8.5.0", from, "/private/r/archive/v1.tar.gz", archive)
+		f.expect("served", library, from, "/private/paid.php", post)
+		f.expect("served", library, from, "/private/hook", post, status(204), gets(""))
+	}
+	usual("198.51.100.1")
+	f.run(5, 35*time.Minute, func(n int, from string) bool {
+		f.send(library, from, fmt.Sprint("/private/", n), post, long)
+		return f.send(library, from, fmt.Sprintf("/private/r/archive/%d.tar.gz", n), archive).Blocked
+	})
+	f.expect("swarm", library, stranger, "/private/r/archive/new.tar.gz", archive)
+	f.expect("swarm", library, stranger, "/private/new", post, long)
+	usual("198.51.100.2")
+	f.expect("served", chrome, stranger, "/private/back-from-paying", sendsForm, header("Sec-Fetch-Site", "cross-site"))
+}
