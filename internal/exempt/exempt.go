@@ -153,6 +153,16 @@ func IsAsset(ending string) bool {
 	return false
 }
 
+// ShownAsPage reports whether a path that ends like an asset is a forge's page about such a file.
+func ShownAsPage(name string) bool {
+	for row := range endings[path.Ext(name)].All() {
+		if row.Asset && row.NotPath != nil && row.NotPath.MatchString(name) {
+			return true
+		}
+	}
+	return false
+}
+
 func byPath(name string) (found Set) {
 	for segment := range strings.SplitSeq(name, "/") {
 		found |= segments[segment]

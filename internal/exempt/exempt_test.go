@@ -99,3 +99,11 @@ func FuzzMatch(f *testing.F) {
 		}
 	})
 }
+
+func TestAForgesPageAboutAScriptIsNoAsset(t *testing.T) {
+	for name, want := range map[string]bool{"/o/r/blame/commit/0a1b/app.js": true, "/r.git/tree/a.css": true, "/assets/app.js": false, "/o/r/blame/a": false} {
+		if ShownAsPage(name) != want {
+			t.Errorf("%s: want %v", name, want)
+		}
+	}
+}

@@ -21,7 +21,7 @@ type outcome struct {
 	content bool // anything but a picture, style, script, font, sound or video
 	html    bool // be it only an error's
 	page    bool // HTML, or whatever content a browser opens
-	file    bool // content that is no page, and no error or redirect
+	file    bool // content that is no HTML, and no error or redirect
 	viewed  bool // a browser would have shown it: a page, an error, or a page that it had already
 
 	refusedFor reason.Reason
@@ -42,7 +42,7 @@ func outcomeOf(v *visit.Visit) outcome {
 	taken := v.Status < http.StatusMultipleChoices && (long || v.Method == http.MethodGet && (v.Purpose != agent.Webhook || !v.Facts.Request.Recent))
 	got.content, got.html = v.GotPage(), v.GotHTML()
 	got.page = taken && (got.html || got.content && opens(v))
-	got.file = taken && got.content && !got.page
+	got.file = taken && got.content && !got.html
 	got.viewed = got.page || v.Facts.Request.Reads && !v.Redirected() && (got.html || v.Status >= http.StatusNotModified && v.Facts.Request.Navigation)
 	return got
 }

@@ -107,13 +107,13 @@ func limitsOf(p *policy.Policy) limits {
 			},
 			ends:   decide.Exemptions,
 			binds:  func(f *decide.Facts) bool { return onItsWord(f, decide.Exemptions) },
-			counts: func(_ *decide.Facts, got outcome) bool { return got.page && got.onBudget != 0 },
+			counts: func(_ *decide.Facts, got outcome) bool { return got.page && got.html && got.onBudget != 0 },
 		},
 		{
 			Limit:  ledger.Limit{Name: "downloads", Table: ledger.Programs, Max: budget + 1, Span: time.Hour, Distinct: true, What: "disallowed downloads"},
 			ends:   decide.Download | decide.Helper | decide.Wanted,
 			binds:  func(f *decide.Facts) bool { return onItsWord(f, decide.Download|decide.Wanted) && f.Request.File },
-			counts: func(_ *decide.Facts, got outcome) bool { return got.file && got.onBudget.Has(reason.Disallowed) },
+			counts: func(f *decide.Facts, got outcome) bool { return got.file && got.onBudget != 0 && f.Robots.Own.Closed },
 		},
 		{
 			Limit:  ledger.Limit{Name: "posts", Table: ledger.Programs, Max: budget + 1, Span: time.Hour, What: "pages by POST"},

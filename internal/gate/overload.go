@@ -12,6 +12,7 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/decide"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/exempt"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/lru"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/overload"
@@ -101,13 +102,13 @@ func (g *Gate) queue(x Exchange, r *request) {
 	g.Monitor.episodes.Count(overloadID(r.Site.Scope), r.Peer, r.MayContinue && f.Request.Navigation && !r.Passed)
 }
 
-// isAsset reports whether the request is for a page's script, style or picture. Beyond the URL's ending, only a reader is believed.
+// isAsset reports whether the request is for a page's script, style or picture. Beyond the URL, only a reader is believed.
 func (r *request) isAsset() bool {
-	if r.Facts.Request.Navigation {
-		return false
+	if r.Facts.Claims.Has(decide.Reader) {
+		dest := r.Get(visit.FetchDest)
+		return dest != "" && dest != "empty" || r.ForAsset()
 	}
-	dest := r.Get(visit.FetchDest)
-	return r.ForAsset() || r.Facts.Claims.Has(decide.Reader) && dest != "" && dest != "empty"
+	return !r.Facts.Request.Navigation && r.ForAsset() && !exempt.ShownAsPage(r.url.Path())
 }
 
 func (r *request) class(x Exchange, overloadedSince time.Time) overload.Class {

@@ -15,8 +15,8 @@ const (
 	// A reader is an address that was served a page, and then loaded a part of it. It stays one for readerMemory after it was last seen.
 	readerMemory = 24 * time.Hour
 	caughtMemory = 24 * time.Hour
-	// callsToStore is the count of a reader's calls from which it is stored. Its app would break if it were forgotten.
-	callsToStore = 10
+	// callsToStore is the count of a reader's different calls from which it is stored. Anybody may poll fewer, but its app would break if it were forgotten.
+	callsToStore = ledger.RecentPages + 1
 )
 
 func (g *Gate) isReader(r *request) bool {

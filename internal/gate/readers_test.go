@@ -277,3 +277,11 @@ func TestAReaderMaySearchFromTheAddressBarWithCachedStyles(t *testing.T) {
 	}
 	w.expectWalk(30, 100, chrome, stranger, "/private/%d", types)
 }
+
+func TestFilesThatABrowserOpensSpendNoBudgetOfPages(t *testing.T) {
+	w := newWorld(t, robots, policy.Options{})
+	w.earnBan(stranger)
+	w.expectWalk(100, 100, chrome, stranger, "/%d.pdf", clicks, gets("application/pdf"))
+	w.expectWalk(budget+1, 100, chrome, stranger, "/private/%d.pdf", clicks, gets("application/pdf"))
+	w.expect("served", "git/2.47.0", stranger, "/private/r/info/refs?service=git-upload-pack", gets("application/x-git"))
+}

@@ -414,7 +414,7 @@ func TestAFleetCountsAPressAtAnotherServerAndSharesTheGrowth(t *testing.T) {
 func TestAFleetKnowsABusyReader(t *testing.T) {
 	f, otherServer := fleet(t)
 	f.becomeReader(stranger)
-	f.walk(10, chrome, stranger, "/rows/%d", loads("empty"))
+	f.walk(ledger.RecentPages+1, chrome, stranger, "/rows/%d", loads("empty"))
 	if otherServer(); !f.send(chrome, stranger, "/rows/next", loads("empty")).Reader {
 		t.Error("the other server takes it for a stranger")
 	}

@@ -5,14 +5,14 @@ import (
 	"time"
 )
 
-// recentPages is how many of a client's last URLs are remembered, so that reloading and polling are free.
-const recentPages = 6
+// RecentPages is how many of a client's last URLs are remembered, so that reloading and polling are free.
+const RecentPages = 6
 
 // Client is what is remembered of one address, or one pass, at a site: the counts and marks that a
 // reader's request needs, in one entry. Its marks are this server's own, and end with the process.
 type Client struct {
 	counts [tablesInClient]window
-	recent [recentPages]uint32
+	recent [RecentPages]uint32
 
 	// LastPage is when it was last served a page.
 	LastPage Second
