@@ -35,7 +35,9 @@ func (g *Gate) identify(x Exchange, r *request) {
 func (g *Gate) meetsRules(r *request) bool {
 	// What is no mainstream browser, and does not ask like one, may be a bot that only the site's file names.
 	bot := r.Kind != agent.Person || r.Browser.Engine == agent.NoEngine && !r.Has(visit.FetchMode)
-	return (bot || g.Policy.Swarm.SetByOwner() || g.Policy.IsTrap(&r.url)) && !r.url.Open()
+	// A swarm outlives a reload, and the site's copy of its rules does not.
+	swarm := g.Policy.Swarm.SetByOwner() || r.Site.RulesUnavailable() && g.swarmsOnClosedURLs(r.Visit)
+	return (bot || swarm || g.Policy.IsTrap(&r.url)) && !r.url.Open()
 }
 
 // Claim fills in v.Client with what the request says, and waits for nothing.

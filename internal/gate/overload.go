@@ -81,11 +81,14 @@ func (g *Gate) queue(x Exchange, r *request) {
 	}
 	since := l.Since()
 	class := r.class(x, since)
-	if !enforced && !since.IsZero() && class >= overload.Browser && !r.Blocked {
-		r.Verdict = decide.Flag(r.Verdict, reason.Overloaded, *f)
-	}
-	if !enforced {
+	switch {
+	case enforced:
+	case class < overload.Browser:
 		class = overload.Unqueued
+	default:
+		if class = overload.Observed; !since.IsZero() && !r.Blocked {
+			r.Verdict = decide.Flag(r.Verdict, reason.Overloaded, *f)
+		}
 	}
 	client := clientip.Network(r.Address)
 	if !r.Address.IsValid() {

@@ -10,6 +10,7 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/pass"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
 // A full lane of browsers may hold a crowd, so the gate asks a few of them before it acts. How far that
@@ -56,6 +57,10 @@ const (
 )
 
 func (l *lane) key(mark laneMark) ledger.Key { return l.who.Scope.Number(uint64(mark)) }
+
+func (g *Gate) swarmsOnClosedURLs(v *visit.Visit) bool {
+	return g.Ledger.Marked(ledger.Lane, g.laneScope(v, closedLane).Number(uint64(swarmMark)), v.Time)
+}
 
 // sampleOf is whom a sample counts for. A /48 has one place in it, or its owner could answer for all.
 func sampleOf(lane ledger.Scope, began time.Time, addr netip.Addr) ledger.Who {

@@ -6,7 +6,7 @@ import (
 )
 
 func (in *incident) note(t Ticket, took, slow time.Duration, inFlight int) {
-	if t.class != Unqueued {
+	if t.class.mayWait() {
 		in.answers++
 	}
 	if took > slow {

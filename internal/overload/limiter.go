@@ -25,7 +25,10 @@ const (
 	First                 // waits for up to ten seconds
 	Browser               // waits for up to one
 	Crawler               // likewise
+	Observed              // a browser or crawler that is not to wait, as under observe
 )
+
+func (c Class) mayWait() bool { return c != Unqueued && c != Observed }
 
 var maxWait = [...]time.Duration{First: 10 * time.Second, Browser: time.Second, Crawler: time.Second}
 
@@ -91,7 +94,7 @@ func (l *Limiter) Enter(ctx context.Context, class Class, client netip.Prefix, n
 		return Ticket{limiter: l, start: start, address: address, class: class}, true
 	}
 	defer l.mu.Unlock()
-	if l.incident.entered++; class == Unqueued || l.incident.stage == watching {
+	if l.incident.entered++; !class.mayWait() || l.incident.stage == watching {
 		return l.admit(class, client), true
 	}
 	return l.wait(ctx, class, client)
@@ -107,11 +110,11 @@ func (l *Limiter) admit(class Class, client netip.Prefix) Ticket {
 	t := Ticket{limiter: l, start: l.now, address: setOf(client), class: class}
 	l.count(class, t.address)
 	if in := l.incident; in != nil {
-		if in.stage >= draining && class != Unqueued {
+		if in.stage >= draining && class.mayWait() {
 			t.place = in.take(class, client, l.now)
 		}
 		// Readers' pages may be cheaper than the others. Their share, and so the mean, would change with the limit.
-		if in.stage < draining || class != Unqueued {
+		if in.stage < draining || class.mayWait() {
 			t.cohort = in.cohort.join(l.now)
 		}
 	}
