@@ -65,6 +65,8 @@ type Request struct {
 	File       bool // it is a download, and no picture, sound or the like
 	Costly     bool // it is a download that the server makes for each request, whatever else it claims to be
 	Recent     bool // it is for one of the client's last few pages, as when it reloads or polls
+	// MayBeDownload is set for a navigation that may be a download link's, which cannot show the button.
+	MayBeDownload bool
 	// InRun is set if a page would add to the client's run, as it comes with no sign of a reader.
 	InRun bool
 	// Unwitting is set if somebody else may have caused it, as by a link or a picture's tag.

@@ -85,7 +85,7 @@ func sparedOf(why reason.Reason, f *Facts, p *Policy) Claims {
 			claims &^= Exemptions
 		}
 	case reason.Swarm, reason.Challenged:
-		if f.Request.Navigation {
+		if f.Request.Navigation && (why != reason.Swarm || !f.Request.MayBeDownload) {
 			claims &^= Exemptions
 		}
 		// Whoever is spared a lane of programs is in none.
@@ -93,7 +93,7 @@ func sparedOf(why reason.Reason, f *Facts, p *Policy) Claims {
 			return 0
 		}
 	case reason.Heavy:
-		if (p.HeavyForAll || f.Client.Kind != agent.Crawler) && !f.Request.Form {
+		if (p.HeavyForAll || f.Client.Kind != agent.Crawler) && !f.Request.Form && (!p.HeavyForAll || !f.Request.MayBeDownload) {
 			claims &^= Exemptions | Write
 		}
 	}

@@ -51,6 +51,9 @@ func (g *Gate) classify(x Exchange, r *request) error {
 	g.readRobots(r)
 	g.readPace(r)
 	g.readLane(r)
+	if ordinary && !matched.NoExemptions {
+		g.exemptDownloadLink(r)
+	}
 	g.findOffence(r)
 	g.checkReverseDNS(x, r)
 	return nil

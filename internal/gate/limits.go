@@ -27,8 +27,8 @@ type limits struct {
 	// caps keep a client off pages. budgets bound the exemptions that lift those, and so are read after them.
 	caps, budgets []limit
 
-	run, disallowedRun, strikes, probes ledger.Limit
-	lanes                               laneLimits
+	run, disallowedRun, exemptPages, strikes, probes ledger.Limit
+	lanes                                            laneLimits
 	// spans is zero for the defaults.
 	spans uint64
 }
@@ -50,6 +50,11 @@ func limitsOf(p *policy.Policy) limits {
 	disallowedRun := ledger.Limit{
 		Table: ledger.DisallowedRun, Max: int(scraping.DisallowedRun), Span: span, ShareFrom: int(scraping.DisallowedRun) / 4,
 		What: "disallowed " + run.What, Option: "disallowed_run",
+	}
+	// It allows one more than the budget, so that polling exactly that many URLs never ends it.
+	exemptPages := ledger.Limit{
+		Name: "budget", Table: ledger.Programs, Max: budget + 1, Span: time.Hour, Distinct: true, Hold: time.Hour,
+		What: "pages under an exemption",
 	}
 	all := []limit{
 		{
@@ -100,11 +105,7 @@ func limitsOf(p *policy.Policy) limits {
 			counts: func(_ *decide.Facts, got outcome) bool { return got.served },
 		},
 		{
-			// It allows one more than the budget, so that polling exactly that many URLs never ends it.
-			Limit: ledger.Limit{
-				Name: "budget", Table: ledger.Programs, Max: budget + 1, Span: time.Hour, Distinct: true, Hold: time.Hour,
-				What: "pages under an exemption",
-			},
+			Limit:  exemptPages,
 			ends:   decide.Exemptions,
 			binds:  func(f *decide.Facts) bool { return onItsWord(f, decide.Exemptions) },
 			counts: func(_ *decide.Facts, got outcome) bool { return got.page && got.html && got.onBudget != 0 },
@@ -130,7 +131,7 @@ func limitsOf(p *policy.Policy) limits {
 		},
 	}
 	l := limits{
-		run: run, disallowedRun: disallowedRun,
+		run: run, disallowedRun: disallowedRun, exemptPages: exemptPages,
 		strikes: ledger.Limit{Name: "strikes", Table: ledger.Offences, Max: p.Ban.After.Count, Span: p.Ban.After.Span},
 		probes:  ledger.Limit{Name: "probes", Table: ledger.Offences, Max: 3, Span: day, Distinct: true},
 		lanes:   laneLimitsOf(p),

@@ -6,6 +6,7 @@ import (
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/decide"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/exempt"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
@@ -51,6 +52,26 @@ func (r *request) paused() bool {
 
 func (r *request) justHadPage() bool {
 	return r.address.LastPage.Within(time.Hour, r.Time) && r.address.Recent(r.who.Item)
+}
+
+// exemptDownloadLink is for Firefox, which follows <a download> exactly as it follows any link, and shows nothing if
+// that is refused. So a reader's clicks in it are taken for downloads, until a few have turned out to be pages.
+func (g *Gate) exemptDownloadLink(r *request) {
+	const pages = 3
+	f := &r.Facts
+	swarm := f.Memory.Browsers != decide.Calm
+	if !swarm && f.Memory.Reached == 0 && f.Memory.Ban == decide.NoBan || !r.Reader || r.Browser.Engine != agent.Gecko ||
+		!r.FollowsOwnLink() || g.Ledger.Usage(&g.limits.exemptPages, &r.who, &r.address, r.Time).Count >= pages {
+		return
+	}
+	if swarm {
+		// A few pages for each address are all that a swarm wants, so the URL must be a file's.
+		g.findExemption(r, false)
+		if g.readLimits(r, g.limits.budgets); !f.Claims.Has(decide.Download) {
+			return
+		}
+	}
+	f.Claims, f.Request.MayBeDownload, r.Exemption = f.Claims|decide.Download, true, exempt.Download
 }
 
 // showsReader reports whether one of this site's own pages caused the request.

@@ -66,6 +66,30 @@ func TestNothingButANavigationOfAReadersIsRefused(t *testing.T) {
 	}
 }
 
+func TestFirefoxsClicksAreTakenForDownloadsUntilAFewWerePages(t *testing.T) {
+	strict := policy.Options{Strict: true, Heavy: policy.Limit{Count: 20, Span: time.Hour}}
+	for want, options := range map[string]policy.Options{"scraping": {Scraping: fewPages}, "heavy": strict, "banned": {}, "swarm": always} {
+		w := newWorld(t, robots, options)
+		w.becomeReader(stranger)
+		w.walk(30, chrome, stranger, "/%d", clicks)
+		link := "/private/export-%d"
+		switch want {
+		case "banned":
+			w.earnBan(stranger)
+		case "swarm":
+			w.expect(want, firefox, stranger, "/private/export?token=x", clicks)
+			w.expect(want, firefox, "198.51.100.1", "/private/export.zip", clicks)
+			link += ".zip"
+		}
+		w.expectWalk(10, 10, firefox, stranger, link, clicks, gets("application/zip"))
+		w.expect(want, firefox, stranger, "/private/typed", types)
+		w.expectWalk(3, 10, firefox, stranger, link+"?page", clicks)
+		if v := w.expect(want, firefox, stranger, "/private/page", clicks); !v.MayContinue {
+			t.Errorf("%s: the page has no button", want)
+		}
+	}
+}
+
 func TestSafarisDownloadLinkIsAReadersAtALimit(t *testing.T) {
 	w := newWorld(t, robots, always)
 	link := []detail{clicks, without("Sec-Fetch-Mode", "Sec-Fetch-Dest", "Sec-Fetch-Site"), header("Referer", "https://site.test/"), gets("text/csv")}
