@@ -17,10 +17,11 @@ type Challenge struct {
 
 // Networks returns a challenge if a few hosting networks make up most of one site's crawl under browsers' names.
 // The database does not say which networks host servers, so it goes by where the site's readers are not.
-// crawl is all that such browsers were served, and swarmed says that the gate has found a swarm.
-func Networks(networks []*tally.Row, crawl int64, swarmed bool) *Challenge {
+// The shapes give the whole crawl, with its part in unknown networks. swarmed says that the gate has found a swarm.
+func Networks(networks, shapes []*tally.Row, swarmed bool) *Challenge {
 	const most = 5
-	all := sumOf(networks)
+	all := sumOf(shapes)
+	crawl := all.Bots().Requests - all.Crawlers
 	// Where nobody is ever seen to read, as when another host serves the images, the unproven are the site's people.
 	if crawl < EnoughRequests || all.Readers == 0 && !swarmed {
 		return nil

@@ -25,22 +25,26 @@ func (l *layout) botShare() answer {
 	a := answer{Question: "How much is bots?", Value: percent(l.AllBots.Requests, l.Requests), Sentence: l.Headline()}
 	if l.Unproven*20 > l.Requests {
 		a.Value += " to " + percent(l.AllBots.Requests+l.Unproven, l.Requests)
-		unproven := fmt.Sprintf("Another %s came from unproven browsers, which never loaded a page's images or scripts.", percent(l.Unproven, l.Requests))
-		if l.Unproven > l.Readers && l.Unproven >= advice.EnoughRequests {
-			unproven += " That looks like a crawl, unless those files do not pass the gate."
+		unproven := fmt.Sprintf("Unproven browsers (%s) never loaded a page's images or scripts.", percent(l.Unproven, l.Requests))
+		if l.looksCrawled() {
+			unproven = "Unproven browsers never loaded a page's images or scripts. That looks like a crawl, unless those files do not pass the gate."
 		}
 		a.Details = append(a.Details, unproven)
 	}
 	if c := l.Cost; c.Total > 0 {
-		bots := c.Total - c.Readers - c.Unproven
-		a.Details = append(a.Details, fmt.Sprintf("Bots took %s of the site's time, and were sent %s.", fraction(bots/c.Total), size(l.AllBots.Bytes)))
-	} else if l.AllBots.Requests > 0 {
+		a.Details = append(a.Details, fmt.Sprintf("Readers got %s of the site's time.", fraction(c.Readers/c.Total)))
+	}
+	if l.AllBots.Requests > 0 {
 		a.Details = append(a.Details, "Bots were sent "+size(l.AllBots.Bytes)+".")
 	}
 	if unseen := l.Blind.words(); len(unseen) > 0 {
 		a.Details = append(a.Details, "Could not be seen, in some or all of this traffic: "+strings.Join(unseen, ", ")+".")
 	}
 	return a
+}
+
+func (l *layout) looksCrawled() bool {
+	return l.Unproven > l.Readers && l.Unproven >= advice.EnoughRequests
 }
 
 // todo names the one thing that matters most.
@@ -51,7 +55,7 @@ func (l *layout) todo() answer {
 		a.Value, a.Sentence = "Fix the set-up", "Start with the faults above: they keep the gate from working."
 	case l.observedSwarm():
 		a.Value, a.Sentence = "Enforce", "The gate only watches. To have it act, remove the observe line, or whichever line sets swarm or overloaded to flag."
-	case slices.ContainsFunc(l.MaybeWrong.Rows, func(d RefusedClient) bool { return d.Wanted && d.Fix != "" && !d.siteWide() }):
+	case slices.ContainsFunc(l.MaybeWrong.Rows, func(d RefusedClient) bool { return d.Wanted && d.Fix != "" && !d.siteWide() && !l.isLetIn(d) }):
 		a.Value, a.Sentence, a.Link = "Check refusals", "Look at the readers and wanted programs that were refused, and let in those that you want.", wantedID
 	case len(l.Suggestions) > 0 && len(l.Suggestions[0].Rules) > 0:
 		s := l.Suggestions[0]
@@ -72,7 +76,11 @@ func (l *layout) todo() answer {
 func (l *layout) Headline() string {
 	blocked := l.Refused + l.WouldRefuse
 	share := func(n int64) string { return fmt.Sprintf("%s (%s)", number(n), percent(n, l.Requests)) }
-	bots := fmt.Sprintf("Bots made %s of %s. The gate ", percent(l.AllBots.Requests, l.Requests), plural(l.Requests, "request"))
+	bots := fmt.Sprintf("Bots made %s of %s", percent(l.AllBots.Requests, l.Requests), plural(l.Requests, "request"))
+	if l.looksCrawled() {
+		bots += ", and unproven browsers " + percent(l.Unproven, l.Requests)
+	}
+	bots += ". The gate "
 	switch {
 	case l.Requests == 0 && l.Replay:
 		return "The logs hold no requests."

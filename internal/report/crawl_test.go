@@ -41,7 +41,7 @@ func TestAReadersFirstPageIsAReadersAndACrawlIsNot(t *testing.T) {
 	r := alone(counts, "")
 	equal(t, "browsers", [...]int64{r.People, r.Readers, r.Unproven}, [...]int64{3200, 200, 3000})
 	equal(t, "time", r.Cost, Cost{Total: 4, Readers: 1, Unproven: 3})
-	contains(t, prose(t, r), "How much is bots? 0% to 94%", "That looks like a crawl")
+	contains(t, prose(t, r), "How much is bots? 0% to 94%", "Bots made 0% of 3,200 requests, and unproven browsers 94%.", "That looks like a crawl")
 }
 
 var swarm = episode.Episode{Kind: episode.Swarm, Site: tt.Blog.Name, Lane: "browsers on disallowed URLs", Start: tt.Noon, Addresses: 3000, Stopped: 2700, Asked: 2700, Passed: 2}

@@ -21,26 +21,31 @@ func whatCame(e episode.Episode) string {
 	if !ongoing(e) {
 		when = fmt.Sprintf("for %s from %s UTC", text.Duration(max(e.End.Sub(e.Start).Round(time.Minute), time.Minute)), clock(e.Start))
 	}
-	switch {
-	case e.Kind == episode.Overload:
+	if e.Kind == episode.Overload {
 		return fmt.Sprintf("The site was slow under load %s.", when)
-	case e.Lane == "":
-		return fmt.Sprintf("About %s came %s.", plural(e.Addresses, "address"), when)
 	}
-	return fmt.Sprintf("About %s came %s: %s.", plural(e.Addresses, "address"), when, e.Lane)
+	who := "Many addresses" // until the first count
+	if e.Addresses > 0 {
+		who = "About " + plural(e.Addresses, "address")
+	}
+	return fmt.Sprintf("%s came %s: %s.", who, when, e.Lane)
 }
 
 func whatWasDone(e episode.Episode) string {
-	switch stopped := plural(e.Stopped, "request"); {
+	stopped := plural(e.Stopped, "request")
+	switch {
+	case e.Observed && e.Stopped == 0:
+		return "The gate only watches, and has stopped nothing."
 	case e.Observed && e.Kind == episode.Swarm && strings.Contains(e.Lane, "browser"):
 		return "The gate would have stopped up to " + stopped + ". Nobody was asked, so it may have been a crowd of people."
 	case e.Observed:
 		return "The gate would have stopped up to " + stopped + "."
+	case e.Stopped == 0 && ongoing(e):
+		return "The gate is holding it off."
 	case e.Asked == 0:
 		return "The gate stopped " + stopped + ", and asked no person."
-	default:
-		return fmt.Sprintf("The gate stopped %s. It asked %s to continue, and %s did.", stopped, plural(e.Asked, "browser"), number(int64(e.Passed)))
 	}
+	return fmt.Sprintf("The gate stopped %s. It asked %s to continue, and %s did.", stopped, plural(e.Asked, "browser"), number(int64(e.Passed)))
 }
 
 // swarm tells of the gravest episode: the largest that is on, or else the latest.
@@ -92,9 +97,6 @@ func (w Webhook) Announce(ctx context.Context, e episode.Episode) error {
 	shown := e
 	shown.Lane = plainWords(e.Lane)
 	lines := []string{fmt.Sprintf("Gatekeeper: %s %s on %s.", what, verb, plainWords(e.Site)), whatCame(shown), whatWasDone(e)}
-	if ongoing(e) && !e.Observed {
-		lines[2] = "The gate is holding it off. For the figures, run: caddy gatekeeper report"
-	}
 	_, err := backoff.Retry(ctx, func() (bool, error) {
 		retry, err := w.tell(ctx, lines, message{Episode: &e})
 		if !retry {

@@ -30,9 +30,8 @@ func (r *Report) suggest(sum *tally.Sum, q Query) {
 		}
 		file := q.Robots(site.Name)
 		rules, enough := advice.Robots(shapes[site.Name], file)
-		crawl := site.Unproven + site.Disguised() - site.UnprovenOutcomes.Refused - site.Impostors.Refused
 		swarmed := slices.ContainsFunc(sum.Episodes, func(e episode.Episode) bool { return e.Site == site.Name && e.Kind == episode.Swarm && !e.Observed })
-		s := Suggestion{site.Name, append([]advice.Rule{}, rules...), advice.Networks(networks[site.Name], crawl, swarmed), file == nil}
+		s := Suggestion{site.Name, append([]advice.Rule{}, rules...), advice.Networks(networks[site.Name], shapes[site.Name], swarmed), file == nil}
 		if r.TooLittle = r.TooLittle && !enough; len(rules) > 0 || s.Challenge != nil {
 			r.Suggestions = append(r.Suggestions, s)
 		}

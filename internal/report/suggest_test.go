@@ -83,6 +83,15 @@ func TestABotWithItsOwnGroupIsNamed(t *testing.T) {
 	contains(t, suggested(counts, someRules+"Allow: /*/blame/\n"), "Nothing to suggest")
 }
 
+func TestWhatAReplayRefusesStillCostTheSite(t *testing.T) {
+	counts, refusedThen := tally.NewReplay(), crawler().Taking(0).Refused(reason.Swarm)
+	crawler().Refused(reason.Swarm).Crawl(counts, "/a/blame/%d", 200)
+	refusedThen.Status = reason.Swarm.Status()
+	refusedThen.Crawl(counts, "/a/blame/%d", 50)
+	equal(t, "cost", alone(counts, "").Cost, Cost{Total: 20, UnverifiedCrawlers: 20, WouldSave: 20, Saved: 5})
+	contains(t, suggested(counts, someRules), "Saves 100%: 20s, 200 requests")
+}
+
 func TestTooLittleTrafficSuggestsNothing(t *testing.T) {
 	counts := tally.New()
 	crawler().Crawl(counts, "/a/blame/%d", 99)

@@ -256,7 +256,7 @@ func (l *layout) refused(wanted bool) table {
 		}
 		row := t.add(plain(d.claim()), plain(d.what()), code(cmp.Or(string(d.Reason), "unknown")), blocked)
 		row.Details, row.Fix, row.Caveat = details(l.example(d)), printableLines(d.Fix), text.Printable(d.Caveat)
-		if !d.Truncated && !d.Several {
+		if !d.Truncated && !d.Several && d.Fix != "" {
 			row.ToLetIn, row.OnSite, row.IsLetIn = d.Address, d.Site, l.isLetIn(d)
 		}
 	}

@@ -125,7 +125,8 @@ func (e *entry) countCost() (sample costSample) {
 	if c.View = s.View; e.Reasons.Has(reason.Challenged) {
 		c.Challenged = weight
 	}
-	if e.Outcome == reason.Refused {
+	// What a replay refuses did reach the site, unless the log shows that it was refused then too.
+	if e.Outcome == reason.Refused && (!e.tally.replay || e.Status == e.Reason.Status()) {
 		f.Refused = weight
 	} else {
 		opening = e.opening(s)
