@@ -26,14 +26,14 @@ func (p *player) findClient(e *accesslog.Entry, v *visit.Visit) {
 	if v.UntrustedAddr && !e.PeerIsProxy { // the live gate knew why
 		return
 	}
-	if p.config.trusts(v.Peer) {
+	if p.trusts(v.Peer) {
 		v.Proxied, v.UntrustedAddr = true, true
 	}
 	switch client, _ := clientip.Forwarded(netip.Addr{}, e.Header, accesslog.ForwardingHeaders, p.isProxy); {
 	case !client.IsValid() || client == v.Peer:
 	case e.PeerIsProxy || p.isProxy(v.Peer):
 		p.believed.add(v.Peer)
-		v.Peer, v.Proxied, v.UntrustedAddr = client, true, p.config.trusts(client) || e.Gate.UntrustedAddr
+		v.Peer, v.Proxied, v.UntrustedAddr = client, true, p.trusts(client) || e.Gate.UntrustedAddr
 	case !v.Proxied && !p.isProxy(client):
 		p.disbelieved.add(v.Peer)
 	}
@@ -45,7 +45,7 @@ func (p *player) findClient(e *accesslog.Entry, v *visit.Visit) {
 
 // isProxy is also true of a missing address, such as a Unix socket's.
 func (r *Runner) isProxy(addr netip.Addr) bool {
-	if !clientip.Public(addr) || r.config.trusts(addr) {
+	if !clientip.Public(addr) || r.trusts(addr) {
 		return true
 	}
 	_, isEdge := r.Directory.Verifier.Edge(addr)

@@ -16,19 +16,20 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/directory"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/network"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/plugin"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
 )
 
 // config is the part of a Caddy config that says which gate a request meets, and
 // where a site's robots.txt lies. Only matchers are loaded; no handler ever runs.
 type config struct {
-	app     *plugin.App
-	servers [][]route
+	app     plugin.App
+	servers [][]route // nil for the default gate
 	guards  []*guard
 	hosts   []string
 	proxies []netip.Prefix // that any of its servers trusts
 
-	directory *directory.Directory
+	Directory *directory.Directory
 	networks  *network.DB
 	ctx       caddy.Context
 	cancel    context.CancelFunc
@@ -64,7 +65,17 @@ type httpServer struct {
 	} `json:"trusted_proxies"`
 }
 
-func loadConfig(raw []byte, proof verify.Options) (_ *config, err error) {
+// load takes nil for the default gate. The caller closes c, after an error too.
+func (c *config) load(raw []byte, proof verify.Options) (err error) {
+	if raw == nil {
+		g := &guard{handler: new(plugin.Handler)}
+		if g.policy, err = policy.New(policy.Options{}); err != nil {
+			return err
+		}
+		c.guards = []*guard{g}
+		c.Directory, err = c.app.NewDirectory(proof)
+		return err
+	}
 	var whole struct {
 		Apps struct {
 			Gatekeeper json.RawMessage `json:"gatekeeper"`
@@ -74,39 +85,36 @@ func loadConfig(raw []byte, proof verify.Options) (_ *config, err error) {
 		} `json:"apps"`
 	}
 	if err := json.Unmarshal(raw, &whole); err != nil {
-		return nil, err
+		return err
 	}
-	c := &config{app: new(plugin.App)}
 	if whole.Apps.Gatekeeper != nil {
-		if err := caddy.StrictUnmarshalJSON(whole.Apps.Gatekeeper, c.app); err != nil {
-			return nil, fmt.Errorf("the gatekeeper app: %w", err)
+		if err := caddy.StrictUnmarshalJSON(whole.Apps.Gatekeeper, &c.app); err != nil {
+			return fmt.Errorf("the gatekeeper app: %w", err)
 		}
 	}
 	// An empty config, so that nothing of the owner's is opened, such as a log or a store.
 	base, err := caddy.ProvisionContext(&caddy.Config{})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if c.networks, err = c.app.OpenNetworks(); err != nil {
-		return nil, err
+		return err
 	}
-	if c.directory, err = c.app.NewDirectory(proof); err != nil {
-		return nil, err
+	if c.Directory, err = c.app.NewDirectory(proof); err != nil {
+		return err
 	}
-	c.ctx, c.cancel = caddy.NewContext(plugin.WithVerifier(plugin.WithNetworks(base, c.networks), c.directory.Verifier))
+	c.ctx, c.cancel = caddy.NewContext(plugin.WithSources(base, c.Directory, c.networks))
 	for _, name := range slices.Sorted(maps.Keys(whole.Apps.HTTP.Servers)) {
 		s := whole.Apps.HTTP.Servers[name]
-		if err := errors.Join(c.load(s.Routes, s.NamedRoutes, 0), c.trust(s.TrustedProxies.Ranges)); err != nil {
-			c.close()
-			return nil, err
+		if err := errors.Join(c.loadRoutes(s.Routes, s.NamedRoutes, 0), c.trust(s.TrustedProxies.Ranges)); err != nil {
+			return err
 		}
 		c.servers = append(c.servers, s.Routes)
 	}
 	if len(c.guards) == 0 {
-		c.close()
-		return nil, errors.New("the config has no gatekeeper directive; add one, or use --robots alone for the default gate")
+		return errors.New("the config has no gatekeeper directive; add one, or use --robots alone for the default gate")
 	}
-	return c, nil
+	return nil
 }
 
 func (c *config) trust(ranges []string) error {
@@ -121,17 +129,19 @@ func (c *config) trust(ranges []string) error {
 }
 
 func (c *config) trusts(addr netip.Addr) bool {
-	return c != nil && slices.ContainsFunc(c.proxies, func(proxy netip.Prefix) bool { return proxy.Contains(addr) })
+	return slices.ContainsFunc(c.proxies, func(proxy netip.Prefix) bool { return proxy.Contains(addr) })
 }
 
 func (c *config) close() {
-	if c != nil {
+	if c.cancel != nil {
 		c.cancel()
-		c.directory.Verifier.Close()
+	}
+	if c.Directory != nil {
+		c.Directory.Verifier.Close()
 	}
 }
 
-func (c *config) load(routes []route, named map[string]route, depth int) error {
+func (c *config) loadRoutes(routes []route, named map[string]route, depth int) error {
 	const maxDepth = 64
 	if depth > maxDepth {
 		return errors.New("the config's named routes invoke one another without end")
@@ -177,7 +187,7 @@ func (c *config) loadStep(raw json.RawMessage, named map[string]route, depth int
 		s.Routes = []route{named[s.Name]}
 		fallthrough
 	case "subroute":
-		err = c.load(s.Routes, named, depth+1)
+		err = c.loadRoutes(s.Routes, named, depth+1)
 	default:
 		s.Routes = nil
 	}

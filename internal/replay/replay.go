@@ -42,9 +42,7 @@ func (r *Runner) Replay(ctx context.Context, paths []string, siteName string, op
 	p := player{Runner: r, ctx: ctx, stop: stop, only: siteName}
 	r.Tally = tally.NewReplay()
 	r.Tally.SetAnonymize(r.Anonymize)
-	if r.config != nil {
-		r.Tally.SetNetworks(r.config.networks)
-	}
+	r.Tally.SetNetworks(r.networks)
 	r.Episodes = func(_ episode.Stage, e episode.Episode) { r.Tally.NoteEpisode(e, p.clock) }
 	r.Forget()
 	stats, err := accesslog.Read(ctx, paths, opts, p.play)
@@ -87,7 +85,7 @@ func (p *player) play(e *accesslog.Entry) {
 	}
 	p.anyAgent = p.anyAgent || e.UserAgent != ""
 	v := &p.visit
-	Describe(e, v)
+	describe(e, v)
 	p.findClient(e, v)
 	v.Time = p.tick(e.Time)
 	signer := ""
@@ -122,8 +120,8 @@ func (p *player) report(stats accesslog.Stats) *report.Report {
 	return result
 }
 
-// Describe fills in what a log's line says of a visit.
-func Describe(e *accesslog.Entry, v *visit.Visit) {
+// describe fills in what a log's line says of a visit.
+func describe(e *accesslog.Entry, v *visit.Visit) {
 	v.Request = visit.Request{
 		Time: e.Time, Method: e.Method, Target: e.Target, UserAgent: e.UserAgent, Header: e.Header, Partial: e.Partial,
 		Peer: e.Peer, Proxied: e.Proxied || e.Gate.Proxied, UntrustedAddr: e.Gate.UntrustedAddr, Pass: pass.ID(e.Gate.Pass),

@@ -85,11 +85,6 @@ func (c *config) serverFor(r *http.Request) (routes []route, g *guard, err error
 	return nil, nil, nil
 }
 
-func (c *config) guardFor(r *http.Request) (*guard, error) {
-	_, g, err := c.serverFor(r)
-	return g, err
-}
-
 // robotsFor finds a site's robots.txt where the config alone can tell: in
 // robots_file, under file_server's root, or in a respond directive.
 func (c *config) robotsFor(ctx context.Context, g *guard, host string, https bool) (*site.Robots, error) {

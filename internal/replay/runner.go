@@ -3,13 +3,13 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"net/http"
 	"slices"
 	"time"
 
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/directory"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/gate"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
@@ -33,7 +33,6 @@ type Options struct {
 
 // Runner judges visits one at a time.
 type Runner struct {
-	Directory *directory.Directory
 	Ledger    *ledger.Ledger
 	monitor   *gate.Monitor
 	Anonymize bool
@@ -42,12 +41,10 @@ type Runner struct {
 	// Episodes is likewise told of swarms.
 	Episodes episode.Listener
 
-	robots     *site.Robots
-	config     *config // nil without one
-	guards     []*guard
-	exchange   exchange
-	maxClients int
-	logger     *slog.Logger
+	config
+	robots   *site.Robots
+	exchange exchange
+	logger   *slog.Logger
 }
 
 // guard is one gatekeeper directive.
@@ -59,37 +56,22 @@ type guard struct {
 }
 
 // New returns a runner, which the caller must close.
-func New(opts Options) (r *Runner, err error) {
-	r = &Runner{maxClients: ledger.DefaultMaxClients, logger: opts.Logger}
+func New(opts Options) (*Runner, error) {
+	r := &Runner{logger: opts.Logger}
 	if opts.Robots != nil {
 		r.robots = site.NewRobots(opts.Robots)
 	}
-	app, proof := new(plugin.App), verify.Options{Offline: !opts.Online, Logger: opts.Logger}
-	if opts.Config == nil {
-		defaults, err := policy.New(policy.Options{})
-		if err != nil {
-			return nil, err
-		}
-		r.guards = []*guard{{handler: new(plugin.Handler), policy: defaults}}
-		if r.Directory, err = app.NewDirectory(proof); err != nil {
-			return nil, err
-		}
-	} else {
-		if r.config, err = loadConfig(opts.Config, proof); err != nil {
-			return nil, err
-		}
-		app, r.guards, r.Directory = r.config.app, r.config.guards, r.config.directory
+	if err := r.load(opts.Config, verify.Options{Offline: !opts.Online, Logger: opts.Logger}); err != nil {
+		r.close()
+		return nil, err
 	}
-	if app.MaxClients != 0 {
-		r.maxClients = app.MaxClients
-	}
-	r.Anonymize = app.Anonymize
+	r.Anonymize = r.app.Anonymize
 	for _, g := range r.guards {
 		sites := site.CacheOptions{Now: time.Now, Amend: optout.For(r.Directory.Catalog, g.policy.OptOut)}
-		if r.config != nil {
-			sites.Wildcard = func(host string) string { return site.WildcardFor(host, slices.Values(r.config.hosts)) }
+		if r.servers != nil {
+			sites.Wildcard = func(host string) string { return site.WildcardFor(host, slices.Values(r.hosts)) }
 		}
-		g.policy.Anonymize, g.sites = app.Anonymize, site.NewCache(sites)
+		g.policy.Anonymize, g.sites = r.Anonymize, site.NewCache(sites)
 	}
 	r.Forget()
 	return r, nil
@@ -97,7 +79,7 @@ func New(opts Options) (r *Runner, err error) {
 
 // Forget starts every client's conduct afresh.
 func (r *Runner) Forget() {
-	r.Ledger, r.monitor = ledger.New(r.maxClients, r.logger), gate.NewMonitor()
+	r.Ledger, r.monitor = ledger.New(cmp.Or(r.app.MaxClients, ledger.DefaultMaxClients), r.logger), gate.NewMonitor()
 	for _, g := range r.guards {
 		g.gate = gate.New(gate.Parts{Policy: g.policy, Directory: r.Directory, Ledger: r.Ledger, Monitor: r.monitor, Tally: r.Tally, Episodes: r.Episodes})
 	}
@@ -105,20 +87,14 @@ func (r *Runner) Forget() {
 
 // Close ends the look-ups in flight.
 func (r *Runner) Close() {
-	r.Directory.Verifier.Close()
-	r.config.close()
+	r.close()
 	for _, g := range r.guards {
 		g.sites.Close()
 	}
 }
 
 // Hosts lists the hosts that the config's gates guard by name.
-func (r *Runner) Hosts() []string {
-	if r.config == nil {
-		return nil
-	}
-	return r.config.hosts
-}
+func (r *Runner) Hosts() []string { return r.hosts }
 
 // robotsOf returns the rules that a host was judged by, or nil.
 func (r *Runner) robotsOf(host string) *rules.File {
@@ -137,12 +113,12 @@ func (r *Runner) Judge(ctx context.Context, v *visit.Visit, host, signer string)
 	g := r.guards[0]
 	v.Host, v.LoggedSigner = host, signer
 	var request *http.Request
-	if r.config != nil {
+	if r.servers != nil {
 		// Matchers that come before the gate must know the client too.
 		v.Site = nowhere
 		g.gate.Claim(v)
-		request = r.config.request(ctx, v, site.Canonical(host))
-		if g, err = r.config.guardFor(request); g == nil {
+		request = r.request(ctx, v, site.Canonical(host))
+		if _, g, err = r.serverFor(request); g == nil {
 			return nil, err
 		}
 	}
@@ -150,7 +126,7 @@ func (r *Runner) Judge(ctx context.Context, v *visit.Visit, host, signer string)
 		if r.robots != nil {
 			return r.robots, nil
 		}
-		return r.config.robotsFor(ctx, g, name, v.HTTPS)
+		return r.robotsFor(ctx, g, name, v.HTTPS)
 	})
 	if err != nil {
 		return nil, err
