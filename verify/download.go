@@ -18,21 +18,6 @@ const (
 	downloadTimeout = 30 * time.Second
 )
 
-// downloader makes every HTTP request of a Verifier.
-type downloader struct {
-	transport http.RoundTripper
-	own       *http.Transport // nil if the transport is the caller's
-	slots     chan struct{}
-}
-
-type request struct {
-	url, accept string
-	custom      bool
-	maxSize     int64
-	redirects   int
-	validators  validators
-}
-
 // validators let a server answer that the copy at hand is still current.
 type validators struct {
 	ETag         string `json:"etag,omitempty"`
@@ -45,42 +30,34 @@ type response struct {
 	unchanged  bool
 }
 
-func newDownloader(transport http.RoundTripper) *downloader {
-	d := &downloader{transport: transport, slots: make(chan struct{}, maxDownloads)}
-	if transport == nil {
-		d.own = &http.Transport{
-			Proxy:                  http.ProxyFromEnvironment,
-			TLSHandshakeTimeout:    downloadTimeout,
-			MaxResponseHeaderBytes: 64 << 10,
-			// Downloads are hours apart.
-			DisableKeepAlives: true,
-		}
-		d.transport = d.own
-	}
-	return d
-}
-
-// close ends the dials that net/http continues after their request was cancelled.
-func (d *downloader) close() {
-	if d.own != nil {
-		d.own.CloseIdleConnections()
+func newTransport() *http.Transport {
+	return &http.Transport{
+		Proxy:                  http.ProxyFromEnvironment,
+		TLSHandshakeTimeout:    downloadTimeout,
+		MaxResponseHeaderBytes: 64 << 10,
+		// Downloads are hours apart.
+		DisableKeepAlives: true,
 	}
 }
 
-func (d *downloader) get(ctx context.Context, r request) (response, error) {
+// get asks for the document, unless it is still the one that held describes.
+func (r *remote[T]) get(ctx context.Context, held validators) (response, error) {
+	if r.format.local {
+		return readFile(r.url, r.format.maxSize, held)
+	}
 	// The owner's URLs are few, and must not queue behind built-in ones that a
 	// firewall swallows.
 	if !r.custom {
 		select {
-		case d.slots <- struct{}{}:
-			defer func() { <-d.slots }()
+		case r.v.downloads <- struct{}{}:
+			defer func() { <-r.v.downloads }()
 		case <-ctx.Done():
 			return response{}, ctx.Err()
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
 	defer cancel()
-	reply, err := d.fetch(ctx, r)
+	reply, err := r.fetch(ctx, held)
 	// The wrapper quotes the URL, which may hold a secret.
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err
@@ -88,7 +65,7 @@ func (d *downloader) get(ctx context.Context, r request) (response, error) {
 	return reply, err
 }
 
-func (d *downloader) fetch(ctx context.Context, r request) (response, error) {
+func (r *remote[T]) fetch(ctx context.Context, held validators) (response, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, r.url, nil)
 	if err != nil {
 		return response{}, err
@@ -97,39 +74,39 @@ func (d *downloader) fetch(ctx context.Context, r request) (response, error) {
 		return response{}, errors.New("a built-in URL must be HTTPS")
 	}
 	req.Header.Set("User-Agent", userAgent)
-	if r.accept != "" {
-		req.Header.Set("Accept", r.accept)
+	if r.format.accept != "" {
+		req.Header.Set("Accept", r.format.accept)
 	}
-	if r.validators.ETag != "" {
-		req.Header.Set("If-None-Match", r.validators.ETag)
+	if held.ETag != "" {
+		req.Header.Set("If-None-Match", held.ETag)
 	}
-	if r.validators.LastModified != "" {
-		req.Header.Set("If-Modified-Since", r.validators.LastModified)
+	if held.LastModified != "" {
+		req.Header.Set("If-Modified-Since", held.LastModified)
 	}
-	client := http.Client{Transport: d.transport, CheckRedirect: r.checkRedirect}
+	client := http.Client{Transport: r.v.opts.transport, CheckRedirect: r.checkRedirect}
 	resp, err := client.Do(req)
 	if err != nil {
 		return response{}, err
 	}
 	defer resp.Body.Close()
-	if resp.StatusCode == http.StatusNotModified && r.validators != (validators{}) {
+	if resp.StatusCode == http.StatusNotModified && held != (validators{}) {
 		return response{unchanged: true}, nil
 	}
 	if resp.StatusCode != http.StatusOK {
 		return response{}, fmt.Errorf("the server answered with status %d", resp.StatusCode)
 	}
-	body, err := io.ReadAll(io.LimitReader(resp.Body, r.maxSize+1))
+	body, err := io.ReadAll(io.LimitReader(resp.Body, r.format.maxSize+1))
 	if err != nil {
 		return response{}, fmt.Errorf("the answer was cut off: %w", err)
 	}
-	if int64(len(body)) > r.maxSize {
-		return response{}, fmt.Errorf("the answer is larger than %s", humanize.IBytes(uint64(r.maxSize)))
+	if int64(len(body)) > r.format.maxSize {
+		return response{}, fmt.Errorf("the answer is larger than %s", humanize.IBytes(uint64(r.format.maxSize)))
 	}
 	return response{body: body, validators: validators{resp.Header.Get("ETag"), resp.Header.Get("Last-Modified")}}, nil
 }
 
-func (r request) checkRedirect(next *http.Request, via []*http.Request) error {
-	if len(via) > r.redirects {
+func (r *remote[T]) checkRedirect(next *http.Request, via []*http.Request) error {
+	if len(via) > r.format.redirects {
 		return http.ErrUseLastResponse
 	}
 	if via[len(via)-1].URL.Scheme == "https" && next.URL.Scheme != "https" {

@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"cmp"
 	"context"
 	"net/netip"
 	"slices"
@@ -57,20 +56,20 @@ func (e edge) ranges() *bart.Lite {
 	return e.builtIn
 }
 
-func newEdges(v *Verifier) (edges []edge) {
+func (v *Verifier) addEdges() {
 	for _, cdn := range cdns {
 		builtIn := new(bart.Lite)
 		for prefix := range strings.FieldsSeq(cdn.builtIn) {
 			builtIn.Insert(netip.MustParsePrefix(prefix))
 		}
-		edges = append(edges, edge{cdn: cdn.name, builtIn: builtIn})
+		v.edges = append(v.edges, edge{cdn: cdn.name, builtIn: builtIn})
 		for _, source := range cdn.lists {
 			if !v.opts.NoCatalogDownloads {
-				edges = append(edges, edge{cdn: cdn.name, list: newRemote(v, &listFormat, source.URL, source.Filter, false)})
+				list := v.listAt(source)
+				v.edges, v.edgeLists = append(v.edges, edge{cdn: cdn.name, list: list}), append(v.edgeLists, list)
 			}
 		}
 	}
-	return edges
 }
 
 // Edge reports whether addr is an edge of "Cloudflare", "Fastly" or "CloudFront".
@@ -89,18 +88,7 @@ func (v *Verifier) Edge(addr netip.Addr) (cdn string, ok bool) {
 // when none is. With wait set, it waits for a list's first download, until ctx
 // ends or Options.Timeout has passed.
 func (v *Verifier) LoadEdges(ctx context.Context, now time.Time, wait bool) {
-	budget := budget{jobs: v.jobs}
-	for {
-		var first pending
-		for _, e := range v.edges {
-			if e.list != nil {
-				first = cmp.Or(first, e.list.poll(now).firstAttempt())
-			}
-		}
-		if !wait || !budget.wait(ctx, first, nil) {
-			return
-		}
-	}
+	pollAll(ctx, budget{jobs: v.jobs, spent: !wait}, v.edgeLists, now)
 }
 
 // EdgeRanges returns the known ranges of a CDN that Edge has named, sorted.

@@ -2,7 +2,6 @@ package verify
 
 import (
 	"context"
-	"strings"
 	"time"
 )
 
@@ -10,29 +9,16 @@ import (
 // load gets each new copy. If it returns an error, the last good one stays, in Options.Storage too.
 // Call Follow before the Verifier's first use; nothing is read before [Verifier.Refresh].
 func (v *Verifier) Follow(source string, load func(body []byte) error) {
-	f := &format[[]byte]{
+	f := format[[]byte]{
 		noun: "catalogue", folder: "catalogues", maxSize: 2 << 20, redirects: 5, refresh: 24 * time.Hour,
 		parse:  func(body []byte, _ string) (*[]byte, error) { return &body, load(body) },
 		encode: func(body *[]byte) []byte { return *body },
 	}
-	r := newRemote(v, f, source, "", true)
-	if f.local = !strings.Contains(source, "://"); f.local {
-		f.refresh = networksFileFormat.refresh
-	} else if v.opts.Offline {
-		v.opts.Logger.Warn("a catalogue is not downloaded, because the network is not to be used; it adds no bots", "url", r.label())
-	}
-	v.followed = append(v.followed, r)
+	v.followed = append(v.followed, ownersRemote(v, f, source, "it adds no bots"))
 }
 
 // Refresh reads again each source of [Verifier.Follow] that is due. It waits only for
 // the first reading, until ctx ends or that has taken Options.Timeout.
 func (v *Verifier) Refresh(ctx context.Context, now time.Time) {
-	var first []pending
-	for _, r := range v.followed {
-		first = append(first, r.poll(now).firstAttempt())
-	}
-	budget := budget{jobs: v.jobs}
-	for _, attempt := range first {
-		budget.wait(ctx, attempt, nil)
-	}
+	pollAll(ctx, budget{jobs: v.jobs}, v.followed, now)
 }

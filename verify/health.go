@@ -34,11 +34,6 @@ func (v *Verifier) Health(ctx context.Context, probe bool) Health {
 	for _, list := range v.lists {
 		list.report(&h)
 	}
-	for _, e := range v.edges {
-		if e.list != nil {
-			e.list.report(&h)
-		}
-	}
 	for networks := range v.networks {
 		for _, list := range networks.lists {
 			list.report(&h)

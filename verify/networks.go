@@ -7,38 +7,20 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/gaissmai/bart"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify/internal/addrlist"
 )
 
-var networksFormat = format[bart.Lite]{
-	noun:      "address list",
-	folder:    "networks",
-	maxSize:   maxListSize,
-	redirects: 5,
-	refresh:   6 * time.Hour,
-	parse:     tableParser(addrlist.ParseNetworks),
-	encode:    encodeTable,
-}
-
-var networksFileFormat = format[bart.Lite]{
-	noun:    "address list",
-	local:   true,
-	maxSize: maxListSize,
-	refresh: 5 * time.Second,
-	parse: tableParser(func(body []byte, filter string) ([]netip.Prefix, error) {
-		prefixes, err := addrlist.ParseNetworks(body, filter)
-		// An empty answer is a server's fault, but an owner may well empty a file.
-		if errors.Is(err, addrlist.ErrEmpty) {
-			return nil, nil
-		}
-		return prefixes, err
-	}),
+// parseNetworksFile takes an empty list. An empty answer is a server's fault, but an owner may well empty a file.
+func parseNetworksFile(body []byte, filter string) ([]netip.Prefix, error) {
+	prefixes, err := addrlist.ParseNetworks(body, filter)
+	if errors.Is(err, addrlist.ErrEmpty) {
+		return nil, nil
+	}
+	return prefixes, err
 }
 
 // Networks is a set of address lists that prove nobody's name, such as a cloud's
@@ -69,14 +51,12 @@ func (v *Verifier) networksAt(source string) *remoteList {
 			}
 		}
 	}
-	if !strings.Contains(source, "://") {
-		return newRemote(v, &networksFileFormat, source, "", true)
+	f := listFormat
+	f.folder, f.parse = "networks", tableParser(addrlist.ParseNetworks)
+	if isFile(source) {
+		f.parse = tableParser(parseNetworksFile)
 	}
-	list := newRemote(v, &networksFormat, source, "", true)
-	if v.opts.Offline {
-		v.opts.Logger.Warn("an address list is not downloaded, because the network is not to be used; it matches nobody", "url", list.label())
-	}
-	return list
+	return ownersRemote(v, f, source, "it matches nobody")
 }
 
 // ReadFiles reads those of the lists that are files, unless they are unchanged, and says which cannot be read.
@@ -124,21 +104,21 @@ func (n *Networks) Close() {
 	delete(n.v.networks, n)
 }
 
-// readFile answers a request from the file system, with the file's date and size as its validator.
-func readFile(_ context.Context, r request) (response, error) {
-	info, err := os.Stat(r.url)
+// readFile is get for a file, with the file's date and size as its validator.
+func readFile(path string, maxSize int64, held validators) (response, error) {
+	info, err := os.Stat(path)
 	switch {
 	case err != nil:
 		return response{}, err
 	case !info.Mode().IsRegular():
 		return response{}, errors.New("it is not a regular file")
-	case info.Size() > r.maxSize:
-		return response{}, fmt.Errorf("the file is larger than %s", humanize.IBytes(uint64(r.maxSize)))
+	case info.Size() > maxSize:
+		return response{}, fmt.Errorf("the file is larger than %s", humanize.IBytes(uint64(maxSize)))
 	}
 	current := validators{ETag: fmt.Sprint(info.ModTime().UnixNano(), info.Size())}
-	if current == r.validators {
+	if current == held {
 		return response{unchanged: true}, nil
 	}
-	body, err := os.ReadFile(r.url)
+	body, err := os.ReadFile(path)
 	return response{body: body, validators: current}, err
 }

@@ -17,7 +17,7 @@ func (w *world) wantListed(n *Networks, ip string, want bool) {
 
 // refresh lets the lists come due, and has them read again.
 func (w *world) refresh(n *Networks) {
-	w.pass(networksFormat.refresh)
+	w.pass(listFormat.refresh)
 	n.Contains(w.t.Context(), netip.Addr{}, w.now())
 	w.settle()
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"net/url"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,6 +14,8 @@ import (
 )
 
 const firstRetry, lastRetry = time.Minute, time.Hour
+
+const fileRefresh = 5 * time.Second
 
 // format describes one kind of downloaded document.
 type format[T any] struct {
@@ -77,6 +80,19 @@ func newRemote[T any](v *Verifier, format *format[T], url, filter string, custom
 	return r
 }
 
+// ownersRemote follows a URL or a file that the site's owner named. The effect is that of going without it.
+func ownersRemote[T any](v *Verifier, f format[T], source, effect string) *remote[T] {
+	r := newRemote(v, &f, source, "", true)
+	if f.local = isFile(source); f.local {
+		f.refresh = fileRefresh
+	} else if v.opts.Offline {
+		v.opts.Logger.Warn("the "+f.noun+" is not downloaded, because the network is not to be used; "+effect, "url", r.label())
+	}
+	return r
+}
+
+func isFile(source string) bool { return !strings.Contains(source, "://") }
+
 // poll returns the current state, after starting a download if one is due.
 func (r *remote[T]) poll(now time.Time) *remoteState[T] {
 	state := r.state.Load()
@@ -92,6 +108,16 @@ func (s *remoteState[T]) firstAttempt() pending {
 		return nil
 	}
 	return s.attempt.live()
+}
+
+// pollAll polls the documents, and waits for those that are being read for the first time.
+func pollAll[T any](ctx context.Context, budget budget, remotes []*remote[T], now time.Time) {
+	for _, r := range remotes {
+		r.poll(now)
+	}
+	for _, r := range remotes {
+		budget.wait(ctx, r.state.Load().firstAttempt(), nil)
+	}
 }
 
 // pollAfterMiss is poll with a lower tolerance for age: however many misses
@@ -161,11 +187,7 @@ func (r *remote[T]) load(ctx context.Context, state remoteState[T], asked time.T
 
 // download leaves state alone unless it gets a good copy.
 func (r *remote[T]) download(ctx context.Context, state *remoteState[T]) error {
-	get := r.v.downloads.get
-	if r.format.local {
-		get = readFile
-	}
-	reply, err := get(ctx, request{r.url, r.format.accept, r.custom, r.format.maxSize, r.format.redirects, state.validators})
+	reply, err := r.get(ctx, state.validators)
 	if err != nil || reply.unchanged {
 		return err
 	}

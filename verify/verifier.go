@@ -12,6 +12,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"sync"
 	"time"
 )
@@ -24,8 +25,9 @@ type Verifier struct {
 	opts      Options
 	jobs      *jobs
 	dns       *dnsChecker
-	downloads *downloader
+	downloads chan struct{} // holds one for each built-in download under way
 	edges     []edge
+	edgeLists []*remoteList
 	followed  []*remote[[]byte]
 
 	registering sync.Mutex
@@ -47,10 +49,13 @@ func New(opts Options) (*Verifier, error) {
 	if opts.Logger == nil {
 		opts.Logger = slog.New(slog.DiscardHandler)
 	}
+	if opts.transport == nil {
+		opts.transport = newTransport()
+	}
 	v := &Verifier{
 		opts:      opts,
 		jobs:      newJobs(opts.Timeout),
-		downloads: newDownloader(opts.transport),
+		downloads: make(chan struct{}, maxDownloads),
 		lists:     map[List]*remoteList{},
 		networks:  map[*Networks]bool{},
 		signers:   map[string]*signer{},
@@ -59,7 +64,7 @@ func New(opts Options) (*Verifier, error) {
 	if v.dns, err = newDNSChecker(v); err != nil {
 		return nil, err
 	}
-	v.edges = newEdges(v)
+	v.addEdges()
 	return v, nil
 }
 
@@ -67,7 +72,8 @@ func New(opts Options) (*Verifier, error) {
 // cached is Unknown.
 func (v *Verifier) Close() {
 	v.jobs.close()
-	v.downloads.close()
+	// This ends the dials that net/http continues after their request was cancelled.
+	(&http.Client{Transport: v.opts.transport}).CloseIdleConnections()
 }
 
 // endOf dates the end of work that was asked for at the given time. Taking the
