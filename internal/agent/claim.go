@@ -1,5 +1,7 @@
 package agent
 
+import "strings"
+
 // claim is a catalogue token and where it stands.
 type claim struct {
 	span
@@ -56,8 +58,7 @@ func (p *parser) likenedAfter(end int) bool {
 		return false
 	}
 	word := p.ua[end+1 : wordEnd(p.ua, end+1)]
-	return len(word) == len("compatible") && hasPrefixFold(word, "compatible") ||
-		len(word) == len("like") && hasPrefixFold(word, "like") && !isAlnum(at(p.ua, end+len(" like ")))
+	return strings.EqualFold(word, "compatible") || strings.EqualFold(word, "like") && !isAlnum(at(p.ua, end+len(" like ")))
 }
 
 // inPassing reports whether the client has already given a name that outranks this token.

@@ -40,24 +40,14 @@ type stem struct {
 	hint hint
 }
 
-// stemIndex finds the few stems that a pair of letters can open.
-type stemIndex struct {
-	byPair [1 << 10]uint8 // a position in groups; 0 is the empty group
-	groups [][]stem
-}
-
 func pairOf(a, b byte) int { return int(a&31)<<5 | int(b&31) }
 
-var stemsByPair = func() *stemIndex {
-	index := &stemIndex{groups: make([][]stem, 1)}
+// stemsByPair has the few stems that each pair of letters can open.
+var stemsByPair = func() (index [1 << 10][]stem) {
 	for h, texts := range stems {
 		for text := range strings.FieldsSeq(texts) {
-			group := &index.byPair[pairOf(text[0], text[1])]
-			if *group == 0 {
-				*group = uint8(len(index.groups))
-				index.groups = append(index.groups, nil)
-			}
-			index.groups[*group] = append(index.groups[*group], stem{text, h})
+			pair := pairOf(text[0], text[1])
+			index[pair] = append(index[pair], stem{text, h})
 		}
 	}
 	return index
@@ -66,7 +56,7 @@ var stemsByPair = func() *stemIndex {
 func hintsIn(word string) hint {
 	var found hint
 	for i := 0; i+2 < len(word); i++ {
-		for _, s := range stemsByPair.groups[stemsByPair.byPair[pairOf(word[i], word[i+1])]] {
+		for _, s := range stemsByPair[pairOf(word[i], word[i+1])] {
 			if !hasPrefixFold(word[i:], s.text) {
 				continue
 			}
