@@ -11,22 +11,33 @@ const day = 24 * time.Hour
 // maxPeriod keeps a value far from overflow when callers multiply it.
 const maxPeriod = 365 * day
 
+// Rate is a Request-rate: at most Requests pages in each period of Per.
+type Rate struct {
+	Requests int
+	Per      time.Duration
+	// From and To, as times since midnight UTC, bound the part of the day in
+	// which the rate holds. To is excluded, and is less than From if the window
+	// spans midnight. They are equal for a rate that holds all day.
+	From, To time.Duration
+}
+
+func (r Rate) interval() time.Duration { return r.Per / time.Duration(r.Requests) }
+
+func (r Rate) holdsAt(at time.Time) bool {
+	if r.From == r.To {
+		return true
+	}
+	clock := at.Sub(at.Truncate(day))
+	if r.From < r.To {
+		return r.From <= clock && clock < r.To
+	}
+	return r.From <= clock || clock < r.To
+}
+
 // A limit is the least time between pages, or zero for none.
 type limit struct {
 	interval time.Duration
 	rule     Rule
-	// from and to, as times since midnight UTC, bound the part of the day in
-	// which it holds. to is excluded, and is less than from if the window
-	// spans midnight. They are equal for a limit that holds all day.
-	from, to time.Duration
-}
-
-func (l *limit) holdsAt(at time.Time) bool {
-	clock := at.Sub(at.Truncate(day))
-	if l.from < l.to {
-		return l.from <= clock && clock < l.to
-	}
-	return l.from <= clock || clock < l.to
 }
 
 // loosen replaces l with other if that is a limit and l is none, or stricter.
@@ -36,13 +47,47 @@ func (l *limit) loosen(other limit) {
 	}
 }
 
+type rateLimit struct {
+	rate Rate
+	limit
+}
+
 // pace is what the Crawl-delay and Request-rate lines of one block say.
 type pace struct {
 	delay limit
-	rates []limit
+	rates []rateLimit
 }
 
 func (p *pace) isZero() bool { return p.delay.interval == 0 && len(p.rates) == 0 }
+
+// CrawlDelay returns the group's Crawl-delay, the smallest if it has several.
+func (g *Group) CrawlDelay() (time.Duration, bool) {
+	if g == nil {
+		return 0, false
+	}
+	var loosest limit
+	for _, p := range g.paces {
+		loosest.loosen(p.delay)
+	}
+	return loosest.interval, loosest.interval != 0
+}
+
+// RequestRate returns the group's Request-rate. Of several it returns the
+// loosest, whatever its window; [Group.Interval] considers them all.
+func (g *Group) RequestRate() (Rate, bool) {
+	if g == nil {
+		return Rate{}, false
+	}
+	var loosest rateLimit
+	for _, p := range g.paces {
+		for _, r := range p.rates {
+			if loosest.interval == 0 || r.interval < loosest.interval {
+				loosest = r
+			}
+		}
+	}
+	return loosest.rate, loosest.interval != 0
+}
 
 // Interval returns the least time between two pages at the given moment, and
 // the line that sets it: the loosest of the Crawl-delay and the Request-rates
@@ -55,8 +100,8 @@ func (g *Group) Interval(at time.Time) (time.Duration, Rule) {
 	for _, p := range g.paces {
 		loosest.loosen(p.delay)
 		for i := range p.rates {
-			if r := &p.rates[i]; r.holdsAt(at) {
-				loosest.loosen(*r)
+			if r := &p.rates[i]; r.rate.holdsAt(at) {
+				loosest.loosen(r.limit)
 			}
 		}
 	}
@@ -67,6 +112,8 @@ func (g *Group) Interval(at time.Time) (time.Duration, Rule) {
 	}
 	return loosest.interval, loosest.rule
 }
+
+func parseSeconds(s string) (time.Duration, bool) { return parsePeriod(s, time.Second) }
 
 // parsePeriod reads a positive decimal number of units.
 func parsePeriod(s string, unit time.Duration) (time.Duration, bool) {
@@ -85,13 +132,14 @@ func parsePeriod(s string, unit time.Duration) (time.Duration, bool) {
 var periodUnits = map[byte]time.Duration{'s': time.Second, 'm': time.Minute, 'h': time.Hour, 'd': day}
 
 // parseRate reads "1/5", "10/1m" or "10/1m 0800-1300".
-func parseRate(s string) (r limit, ok bool) {
+func parseRate(s string) (r Rate, ok bool) {
 	count, rest, _ := strings.Cut(s, "/")
 	requests, err := strconv.Atoi(strings.TrimSpace(count))
 	fields := strings.Fields(rest)
 	if err != nil || requests <= 0 || len(fields) == 0 {
-		return limit{}, false
+		return Rate{}, false
 	}
+	r.Requests = requests
 
 	period, unit := fields[0], time.Second
 	if named, found := periodUnits[lower(period[len(period)-1])]; found {
@@ -100,16 +148,15 @@ func parseRate(s string) (r limit, ok bool) {
 			period = "1"
 		}
 	}
-	per, ok := parsePeriod(period, unit)
-	if r.interval = per / time.Duration(requests); !ok || r.interval == 0 {
-		return limit{}, false
+	if r.Per, ok = parsePeriod(period, unit); !ok || r.interval() == 0 {
+		return Rate{}, false
 	}
 	if len(fields) == 1 {
 		return r, true
 	}
 	from, to, _ := strings.Cut(strings.Join(fields[1:], ""), "-")
-	if r.from, ok = parseClock(from); ok {
-		r.to, ok = parseClock(to)
+	if r.From, ok = parseClock(from); ok {
+		r.To, ok = parseClock(to)
 	}
 	return r, ok
 }

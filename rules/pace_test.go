@@ -22,7 +22,6 @@ func TestInterval(t *testing.T) {
 		{"Crawl-delay: 10; Request-rate: 1/5s", 5 * time.Second, 3},
 		{"Crawl-delay: 1; Request-rate: 1/5s", time.Second, 2},
 		{"Request-rate: 1/5s 0800-1300", 5 * time.Second, 2},
-		{"Request-rate: 3/1m 1159-1201", 20 * time.Second, 2},
 		{"Request-rate: 1/5s 0800-1200", 0, 0},
 		{"Request-rate: 1/5s 2300-1201", 5 * time.Second, 2},
 		{"Request-rate: 1/1s 1300-2400; Request-rate: 1/9s 0000-1300", 9 * time.Second, 3},
@@ -37,6 +36,22 @@ func TestInterval(t *testing.T) {
 	} {
 		if got, rule := parseLines(c.file).Group("me").Interval(noon); got != c.want || rule.Line != c.line {
 			t.Errorf("%q: %v by line %d, want %v by line %d", c.file, got, rule.Line, c.want, c.line)
+		}
+	}
+}
+
+func TestDeclaredPace(t *testing.T) {
+	g := parseLines("Crawl-delay: 1.5; Request-rate: 1/1h; Request-rate: 3/1m 0830-1300").Group("*")
+	if got, ok := g.CrawlDelay(); !ok || got != 1500*time.Millisecond {
+		t.Errorf("CrawlDelay = %v, %v", got, ok)
+	}
+	if got, ok := g.RequestRate(); !ok || got != (Rate{3, time.Minute, 510 * time.Minute, 13 * time.Hour}) {
+		t.Errorf("RequestRate = %v, %v", got, ok)
+	}
+	for _, g := range []*Group{nil, parseLines("").Group("*")} {
+		_, hasDelay := g.CrawlDelay()
+		if _, hasRate := g.RequestRate(); hasDelay || hasRate {
+			t.Error("a pace from nowhere")
 		}
 	}
 }

@@ -3,7 +3,6 @@ package rules
 import (
 	"slices"
 	"strings"
-	"time"
 )
 
 // Parse reads a robots.txt. It never fails: what it cannot use becomes a
@@ -289,7 +288,7 @@ func (p *parser) addRule(l *line) {
 }
 
 func (p *parser) addDelay(l *line) {
-	delay, ok := parsePeriod(l.value, time.Second)
+	delay, ok := parseSeconds(l.value)
 	if !ok {
 		p.lint.line(l.number, warnBadDelay, l.text)
 		return
@@ -298,7 +297,7 @@ func (p *parser) addDelay(l *line) {
 	if current.interval != 0 && current.interval != delay {
 		p.lint.line(l.number, warnSecondDelay, l.text)
 	}
-	current.loosen(limit{interval: delay, rule: l.rule()})
+	current.loosen(limit{delay, l.rule()})
 }
 
 func (p *parser) addRate(l *line) {
@@ -307,8 +306,7 @@ func (p *parser) addRate(l *line) {
 		p.lint.line(l.number, warnBadRate, l.text)
 		return
 	}
-	rate.rule = l.rule()
-	p.block.pace.rates = append(p.block.pace.rates, rate)
+	p.block.pace.rates = append(p.block.pace.rates, rateLimit{rate, limit{rate.interval(), l.rule()}})
 }
 
 func hasBlank(s string) bool { return strings.Contains(s, " ") || strings.Contains(s, "\t") }
