@@ -85,7 +85,7 @@ func (p *player) play(e *accesslog.Entry) {
 	}
 	p.anyAgent = p.anyAgent || e.UserAgent != ""
 	v := &p.visit
-	describe(e, v)
+	Describe(e, v)
 	p.findClient(e, v)
 	v.Time = p.tick(e.Time)
 	signer := ""
@@ -120,8 +120,8 @@ func (p *player) report(stats accesslog.Stats) *report.Report {
 	return result
 }
 
-// describe fills in what a log's line says of a visit.
-func describe(e *accesslog.Entry, v *visit.Visit) {
+// Describe fills in what a log's line says of a visit.
+func Describe(e *accesslog.Entry, v *visit.Visit) {
 	v.Request = visit.Request{
 		Time: e.Time, Method: e.Method, Target: e.Target, UserAgent: e.UserAgent, Header: e.Header, Partial: e.Partial,
 		Peer: e.Peer, Proxied: e.Proxied || e.Gate.Proxied, UntrustedAddr: e.Gate.UntrustedAddr, Pass: pass.ID(e.Gate.Pass),
