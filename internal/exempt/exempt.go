@@ -182,10 +182,13 @@ func byAccept(accept string) (found Set) {
 	for choice := range strings.SplitSeq(strings.ToLower(accept), ",") {
 		mediaType, _, _ := strings.Cut(choice, ";")
 		kind, subtype, _ := strings.Cut(strings.TrimSpace(mediaType), "/")
-		if subtype == "html" {
+		if subtype == "html" || subtype == "xhtml+xml" {
 			break
 		}
 		vendor, _, _ := strings.Cut(strings.TrimPrefix(subtype, "vnd."), ".")
+		if _, suffix, _ := strings.Cut(subtype, "+"); kind == "application" {
+			found |= accepted[suffix]
+		}
 		if found |= accepted[kind] | accepted[subtype] | accepted[vendor]; strings.Contains(choice, "activitystreams") {
 			found |= accepted["activity+json"]
 		}

@@ -46,7 +46,7 @@ var pagesAndData = map[Exemption][]string{
 		"/v2/jobs", "/?rest_route=/wp/v2/posts", "/a Upgrade: websocket", "/a Accept: text/html, application/rss+xml", "/a?b.xml", "/?token=",
 		"/a X-CSRFToken: a", "/a X-Csrf-Token: a", "/a Cookie: session=a", "/a?nextPageToken=a", "/a Proxy-Authorization: Bearer a", "/a?monkey=a",
 		"/staff/directory", "/jobs/acme/engineer", "/r/commit/HEAD", "/r/objects/ab/cd", "/archive/2020/05/", "/a?state=eyJhIjoxfQ",
-		"/o/r/blame/commit/0a1b2c/install.sh", "/o/r/src/branch/main/logo.png", "/r.git/tree/README.txt", "/o/r/releases", "/media/press",
+		"/o/r/blame/commit/0a1b2c/install.sh", "/o/r/src/branch/main/logo.png", "/r.git/tree/README.txt", "/r.git/log/README.txt", "/o/r/releases", "/media/press",
 	},
 	Data: {
 		"/api/v2/jobs/1/metadata", "/api/v2/keys", "/jobs Accept: application/vnd.api+json", "/jobs Accept: application/ld+json", "/jobs Accept: text/event-stream",

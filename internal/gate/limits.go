@@ -75,7 +75,9 @@ func limitsOf(p *policy.Policy) limits {
 		{Limit: run, reason: reason.Scraping, perPass: true, binds: inRun, counts: newPage},
 		{
 			Limit: disallowedRun, reason: reason.Scraping, perPass: true, binds: inRun,
-			counts: func(f *decide.Facts, got outcome) bool { return newPage(f, got) && f.Robots.Star.Closed },
+			counts: func(f *decide.Facts, got outcome) bool {
+				return newPage(f, got) && f.Robots.Star.Closed && !got.onBudget.Has(reason.Disallowed)
+			},
 		},
 		{
 			Limit: ledger.Limit{

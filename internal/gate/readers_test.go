@@ -204,6 +204,12 @@ func TestDownloads(t *testing.T) {
 	w.expect("flagged anonymous", curl, stranger, "/r/snapshot/next.zip", archive)
 }
 
+func TestDownloadsThatTurnOutToBePagesCloseNoOpenPage(t *testing.T) {
+	w := newWorld(t, robots, quiet(policy.Options{}))
+	w.expectWalk(budget+1, 60, library, stranger, "/private/%d.zip")
+	w.expect("flagged anonymous", library, stranger, "/a")
+}
+
 func TestNoUserAgentIsOnlyFlaggedForOpenFilesAndData(t *testing.T) {
 	w := newWorld(t, robots, policy.Options{})
 	w.expect("flagged unidentified", "", stranger, "/latest.json", gets("application/json"))
