@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+	prettytext "github.com/jedib0t/go-pretty/v6/text"
+
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
@@ -64,12 +67,10 @@ func nameSites(requests []request) string {
 	switch {
 	case len(sites) == 0:
 		return "my web server"
-	case len(sites) == 1:
-		return sites[0]
 	case len(sites) > maxSites:
 		return strings.Join(sites[:maxSites], ", ") + " and more"
 	}
-	return strings.Join(sites[:len(sites)-1], ", ") + " and " + sites[len(sites)-1]
+	return english.WordSeries(sites, "and")
 }
 
 type letter struct {
@@ -85,19 +86,10 @@ func (l *letter) line(format string, args ...any) {
 }
 
 func (l *letter) wrapped(first, indent, words string) {
-	line := first
-	for i, word := range strings.Fields(words) {
-		switch {
-		case i == 0:
-			line += word
-		case len(line)+1+len(word) > lineLength:
-			l.line("%s", line)
-			line = indent + word
-		default:
-			line += " " + word
-		}
+	for line := range strings.Lines(prettytext.WrapSoft(text.Printable(words), lineLength-len(first))) {
+		l.line("%s%s", first, strings.TrimRight(line, " \n"))
+		first = indent
 	}
-	l.line("%s", line)
 }
 
 func (l *letter) paragraph(format string, args ...any) {

@@ -137,7 +137,6 @@ func sweep(tx *bolt.Tx, now time.Time) error {
 	})
 }
 
-
 type item struct {
 	key             []byte
 	class           string // each class has the limit to itself
