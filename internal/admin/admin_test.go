@@ -22,7 +22,7 @@ func newService() *Service {
 
 func TestUnbanPointsToAWiderBan(t *testing.T) {
 	d := newService()
-	if _, err := d.Ban(t.Context(), BanRequest{Address: "203.0.113.0/24"}); err != nil {
+	if _, err := d.Add(t.Context(), ledger.Manual, BanRequest{Address: "203.0.113.0/24"}); err != nil {
 		t.Fatal(err)
 	}
 	for address, site := range map[string]string{"203.0.113.7": "", "203.0.113.0/24": "a.test"} {
@@ -72,7 +72,7 @@ func told(answer Answer) (text string) {
 
 func TestASiteDoesNotSeeTheNoteOfTheWholeServer(t *testing.T) {
 	s := newService()
-	if _, err := s.Ban(t.Context(), BanRequest{Address: "203.0.113.7", Reason: "scrapes b.test"}); err != nil {
+	if _, err := s.Add(t.Context(), ledger.Manual, BanRequest{Address: "203.0.113.7", Reason: "scrapes b.test"}); err != nil {
 		t.Fatal(err)
 	}
 	expectParts(t, told(s.Why("203.0.113.7", "")), "scrapes b.test")
@@ -119,18 +119,18 @@ func TestAReferenceLetsInOnlyItsOwnClient(t *testing.T) {
 	for id, from := range map[string]string{"AAAAAAA-000001": "2001:db8::1/128", "BBBBBBB-000001": "192.0.2.0/24", "CCCCCCC-000001": "162.158.1.1/32"} {
 		s.Ledger.Record(&ledger.Refusal{ID: id, Site: "a.test", From: netip.MustParsePrefix(from)})
 	}
-	for request, cause := range map[AllowRequest]string{
+	for request, cause := range map[BanRequest]string{
 		{Address: "BBBBBBB-000001"}:                 "caddy gatekeeper allow 192.0.2.0/24",
 		{Address: "CCCCCCC-000001"}:                 "Cloudflare",
 		{Address: "DDDDDDD-000001"}:                 "no recent refusal has",
 		{Address: "AAAAAAA-000001", Site: "b.test"}: "no recent refusal on b.test",
 		{Address: "partner"}:                        "nor a refusal's reference",
 	} {
-		if _, err := s.Allow(t.Context(), request); err == nil || !strings.Contains(err.Error(), cause) || len(s.Allowances("")) > 0 {
+		if _, err := s.Add(t.Context(), ledger.Allowed, request); err == nil || !strings.Contains(err.Error(), cause) || len(s.Allowances("")) > 0 {
 			t.Errorf("%+v: got %v, want %q", request, err, cause)
 		}
 	}
-	if made, err := s.Allow(t.Context(), AllowRequest{Address: "Reference: AAAAAAA-ZZZZZZ", Site: "www.a.test"}); err != nil || made.Prefix.String() != "2001:db8::/64" {
+	if made, err := s.Add(t.Context(), ledger.Allowed, BanRequest{Address: "Reference: AAAAAAA-ZZZZZZ", Site: "www.a.test"}); err != nil || made.Prefix.String() != "2001:db8::/64" {
 		t.Errorf("%+v, %v", made, err)
 	}
 }
@@ -139,7 +139,7 @@ func TestLiftEndsOneRecord(t *testing.T) {
 	s := newService()
 	var key ledger.BanKey
 	for _, site := range []string{"a.test", ""} {
-		ban, err := s.Ban(t.Context(), BanRequest{Address: "203.0.113.7", Site: site})
+		ban, err := s.Add(t.Context(), ledger.Manual, BanRequest{Address: "203.0.113.7", Site: site})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -50,7 +50,7 @@ func (a Answer) gateOf(r *ledger.Refusal) (gate Gate, known bool) {
 
 // inForceOn returns the first of the records that covers the whole of a request's range on its site.
 func inForceOn(records []*ledger.Ban, r *ledger.Refusal) *ledger.Ban {
-	for _, ban := range Binding(records, r.From) {
+	for _, ban := range binding(records, r.From) {
 		if clientip.Covers(ban.Prefix, r.From) && (ban.Site == "" || ledger.SameSite(ban.Site, r.Site)) {
 			return ban
 		}

@@ -15,15 +15,6 @@ import (
 // ErrNotAllowed is returned when there is no such allowance to end.
 var ErrNotAllowed = errors.New("nothing was revoked")
 
-// AllowRequest is the owner's request to serve a client. Its Address may be the reference of a refusal.
-type AllowRequest = BanRequest
-
-// Allow has an address served whatever else applies, and returns once the store has that.
-func (s *Service) Allow(ctx context.Context, request AllowRequest) (*ledger.Ban, error) {
-	outcome, err := s.Add(ctx, ledger.Allowed, request)
-	return outcome.Ban, err
-}
-
 // Allowances is like Bans.
 func (s *Service) Allowances(siteName string) []*ledger.Ban {
 	return s.Ledger.Allowances(SiteName(siteName), s.Now())
@@ -40,7 +31,7 @@ func (s *Service) Revoke(ctx context.Context, address, siteName string) ([]*ledg
 	if ended := s.end(within); len(ended) > 0 || notLoaded != nil {
 		return ended, cmp.Or(notLoaded, s.save(ctx))
 	}
-	if wider := Binding(s.Allowances(siteName), prefix); len(wider) > 0 {
+	if wider := binding(s.Allowances(siteName), prefix); len(wider) > 0 {
 		return nil, fmt.Errorf("%w: %s falls under the wider allowance of %s on %s; `%s` ends that as a whole%s", ErrNotAllowed,
 			clientip.String(prefix), clientip.String(wider[0].Prefix), Where(wider[0]), endCommand(wider[0]), alsoEnded(wider[0]))
 	}

@@ -20,7 +20,7 @@ const maxComment = 200
 // ErrNotBanned is returned when there is no such ban to lift.
 var ErrNotBanned = errors.New("nothing was lifted")
 
-// BanRequest is the owner's request for a ban.
+// BanRequest is the owner's request for a ban or an allowance. That for an allowance may give a refusal's reference as its address.
 type BanRequest struct {
 	Address string          `json:"address"`        // an address or a CIDR range
 	Site    string          `json:"site,omitempty"` // empty: every site
@@ -45,13 +45,7 @@ type Outcome struct {
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-// Ban carries out a request, and returns once the store has it. A longer ban stays, and is what is returned.
-func (s *Service) Ban(ctx context.Context, request BanRequest) (*ledger.Ban, error) {
-	outcome, err := s.Add(ctx, ledger.Manual, request)
-	return outcome.Ban, err
-}
-
-// Add is Ban or Allow, as origin says, with the warnings.
+// Add bans or allows, as origin says, and returns once the store has that. A longer record stays, and is what is returned.
 func (s *Service) Add(ctx context.Context, origin ledger.Origin, request BanRequest) (Outcome, error) {
 	prefix, err := s.target(origin, request)
 	if err != nil {
@@ -111,7 +105,7 @@ func (s *Service) Unban(ctx context.Context, address, siteName string) ([]*ledge
 	if lifted := s.end(s.WouldLift(address, siteName)); len(lifted) > 0 || notLoaded != nil {
 		return lifted, cmp.Or(notLoaded, s.save(ctx))
 	}
-	if wider := Binding(s.Bans(siteName), prefix); len(wider) > 0 {
+	if wider := binding(s.Bans(siteName), prefix); len(wider) > 0 {
 		return nil, fmt.Errorf("%w: %s falls under the wider ban of %s on %s; `%s` lifts that as a whole%s; `%s` lets this one in", ErrNotBanned,
 			clientip.String(prefix), clientip.String(wider[0].Prefix), Where(wider[0]), endCommand(wider[0]), alsoEnded(wider[0]),
 			command("allow", prefix, SiteName(siteName)))
@@ -166,12 +160,12 @@ func (s *Service) Find(key ledger.BanKey) *ledger.Ban {
 	return nil
 }
 
-// Binding returns those of the records that have an effect on any part of a range.
-func Binding(records []*ledger.Ban, prefix netip.Prefix) (binding []*ledger.Ban) {
+// binding returns those of the records that have an effect on any part of a range.
+func binding(records []*ledger.Ban, prefix netip.Prefix) (found []*ledger.Ban) {
 	for _, record := range records {
 		if record.Origin != ledger.Observed && record.Prefix.Overlaps(prefix) {
-			binding = append(binding, record)
+			found = append(found, record)
 		}
 	}
-	return binding
+	return found
 }

@@ -90,7 +90,7 @@ func (s *Service) siteNotes(key ledger.BanKey) []string {
 // Remaining tells of the bans or allowances among records that still have an effect on a range.
 func Remaining(records []*ledger.Ban, prefix netip.Prefix) (notes []string) {
 	const most = 5
-	records = Binding(records, prefix)
+	records = binding(records, prefix)
 	for _, record := range records[:min(len(records), most)] {
 		lead := "Another ban still binds"
 		if record.IsAllowance() {

@@ -115,21 +115,16 @@ func (d *Dashboard) add(ctx context.Context, c change) (key ledger.BanKey, err e
 			return key, err
 		}
 	}
-	verb := "Ban "
+	verb, origin := "Ban ", ledger.Manual
 	if c.action == allow {
 		// Letting oneself in does no harm.
-		verb, c.owner = "Let in ", netip.Addr{}
+		verb, origin, c.owner = "Let in ", ledger.Allowed, netip.Addr{}
 	}
 	if concerns := d.Admin.Concerns(request, c.owner); len(concerns) > 0 && !c.confirmed {
 		return key, &questionError{verb + c.address + "? Nothing has been changed yet.", concerns}
 	}
-	var made *ledger.Ban
-	if c.action == allow {
-		made, err = d.Admin.Allow(ctx, request)
-	} else {
-		made, err = d.Admin.Ban(ctx, request)
-	}
-	if made != nil {
+	made, err := d.Admin.Add(ctx, origin, request)
+	if made.Ban != nil {
 		key = made.BanKey
 	}
 	return key, err
