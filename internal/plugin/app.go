@@ -66,7 +66,6 @@ type App struct {
 	log          *logbook
 	storage      certmagic.Storage
 	events       *caddyevents.App
-	eventQueue   chan event
 	process      *process
 	directory    *directory.Directory
 	directoryKey string // set only once the pool has counted this app
@@ -94,7 +93,7 @@ func (*App) CaddyModule() caddy.ModuleInfo {
 // `caddy validate` runs it beside a live server.
 func (a *App) Provision(ctx caddy.Context) error {
 	a.ctx, a.log, a.storage = ctx, newLogbook(ctx.Logger()), ctx.Storage()
-	a.eventQueue, a.ownAddresses = make(chan event, maxQueuedEvents), ownAddresses()
+	a.ownAddresses = ownAddresses()
 	a.board = finding.NewBoard(a.log.sampled)
 	if err := a.resolve(); err != nil {
 		return err

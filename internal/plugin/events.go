@@ -17,10 +17,8 @@ const maxQueuedEvents = 1024
 type eventName string
 
 const (
-	banEvent      eventName = "gatekeeper_ban"
-	unbanEvent    eventName = "gatekeeper_unban"
-	swarmOnEvent  eventName = "gatekeeper_swarm_on"
-	swarmOffEvent eventName = "gatekeeper_swarm_off"
+	banEvent   eventName = "gatekeeper_ban"
+	unbanEvent eventName = "gatekeeper_unban"
 )
 
 // event holds neither a User-Agent nor a URL, since a handler may put its data into a command line.
@@ -31,10 +29,8 @@ type event struct {
 
 // emit queues an event. Caddy runs the handlers synchronously, and no request may wait for those.
 func (a *App) emit(name eventName, data map[string]any) {
-	// A request may outlive its config, whose queue is then no longer read.
-	a = a.process.current.Load()
 	select {
-	case a.eventQueue <- event{name, data}:
+	case a.process.events <- event{name, data}:
 	default:
 		a.log.capped.Warn("an event was dropped, because its handlers do not keep up", zap.String("event", string(name)))
 	}
@@ -43,14 +39,9 @@ func (a *App) emit(name eventName, data map[string]any) {
 func (a *App) emitEvents(ctx context.Context) {
 	for {
 		select {
-		case e := <-a.eventQueue:
+		case e := <-a.process.events:
 			a.events.Emit(a.ctx, string(e.name), e.data)
 		case <-ctx.Done():
-			// After a reload, the new config takes over what is left.
-			for a.process.current.Load() != a && len(a.eventQueue) > 0 {
-				e := <-a.eventQueue
-				a.emit(e.name, e.data)
-			}
 			return
 		}
 	}
@@ -86,7 +77,7 @@ func (a *App) announceBan(ban *ledger.Ban) {
 		a.logBan("address allowed", ban)
 		return
 	}
-	a.process.metrics.countBan(ban.Origin)
+	a.process.metrics.bans.WithLabelValues(string(ban.Origin)).Inc()
 	if ban.Origin == ledger.Observed {
 		a.logBan("address would be banned", ban)
 		return

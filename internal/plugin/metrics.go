@@ -94,5 +94,3 @@ func (m *metrics) count(v *visit.Visit) {
 		}
 	}
 }
-
-func (m *metrics) countBan(origin ledger.Origin) { m.bans.WithLabelValues(string(origin)).Inc() }

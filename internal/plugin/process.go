@@ -23,6 +23,7 @@ type process struct {
 	monitor *gate.Monitor
 	metrics *metrics
 	logger  *slog.Logger
+	events  chan event
 
 	// current lends its logger and storage, so that no config's are kept after it has gone.
 	current atomic.Pointer[App]
@@ -40,7 +41,7 @@ type processKey struct{}
 func joinProcess(a *App) *process {
 	// The constructor cannot fail.
 	pooled, _, _ := processes.LoadOrNew(processKey{}, func() (caddy.Destructor, error) {
-		p := &process{tally: tally.New(), monitor: gate.NewMonitor(), store: Store{Type: MemoryStore}}
+		p := &process{tally: tally.New(), monitor: gate.NewMonitor(), events: make(chan event, maxQueuedEvents), store: Store{Type: MemoryStore}}
 		p.current.Store(a)
 		p.logger = slog.New(relay{p})
 		p.ledger = ledger.New(ledger.DefaultMaxClients, p.logger)
