@@ -40,7 +40,7 @@ const maxPerCode = 200
 
 type key struct{ site, subject string }
 
-// Board holds the findings that stand. It is safe for concurrent use, and a nil one keeps nothing.
+// Board holds the findings that stand. It is safe for concurrent use.
 type Board struct {
 	logger *slog.Logger
 
@@ -63,9 +63,6 @@ func (b *Board) Raise(f Finding, more ...any) {
 
 // Put records f without a warning.
 func (b *Board) Put(f Finding) (added bool) {
-	if b == nil {
-		return false
-	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.standing[f.Code] == nil {
@@ -82,9 +79,6 @@ func (b *Board) Put(f Finding) (added bool) {
 
 // Withdraw removes one finding.
 func (b *Board) Withdraw(f Finding) {
-	if b == nil {
-		return
-	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	delete(b.standing[f.Code], key{f.Site, f.Subject})
@@ -92,9 +86,6 @@ func (b *Board) Withdraw(f Finding) {
 
 // Clear removes a site's findings of one kind.
 func (b *Board) Clear(code Code, site string) {
-	if b == nil {
-		return
-	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for k := range b.standing[code] {
@@ -106,9 +97,6 @@ func (b *Board) Clear(code Code, site string) {
 
 // List returns the findings that bear on a site, or all of them for the empty name.
 func (b *Board) List(site string) (findings []Finding) {
-	if b == nil {
-		return nil
-	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, kind := range b.standing {

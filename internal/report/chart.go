@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"strconv"
+	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
 )
@@ -52,7 +54,7 @@ func (l *layout) Chart() *chart {
 	unit := roundUnit(float64(peak) / 5)
 	ceiling := math.Ceil(float64(peak)/unit) * unit
 	for level := 0.0; level <= ceiling; level += unit {
-		c.Levels = append(c.Levels, tick{rounded(100 - 100*level/ceiling), compact(level)})
+		c.Levels = append(c.Levels, tick{rounded(100 - 100*level/ceiling), strings.ReplaceAll(humanize.SI(level, ""), " ", "")})
 	}
 	pitch := 100 / float64(len(l.Timeline))
 	for i, p := range l.Timeline {
@@ -119,14 +121,4 @@ func roundUnit(n float64) float64 {
 			}
 		}
 	}
-}
-
-func compact(n float64) string {
-	suffix := ""
-	for _, next := range [...]string{"k", "M", "G"} {
-		if n >= 1000 {
-			n, suffix = n/1000, next
-		}
-	}
-	return strconv.FormatFloat(n, 'f', -1, 64) + suffix
 }

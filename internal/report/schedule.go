@@ -40,7 +40,7 @@ type Schedule struct {
 	Source  *Source
 	Now     func() time.Time
 	Logger  *slog.Logger
-	Board   *finding.Board // is told of failed deliveries; may be nil
+	Board   *finding.Board // is told of failed deliveries
 }
 
 // ScheduleState is the part of a schedule that outlasts a reload.

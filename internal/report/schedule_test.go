@@ -17,6 +17,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/finding"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
 	tt "github.com/caddygatekeeper/caddy-gatekeeper/internal/tally/tallytest"
 )
@@ -61,7 +62,7 @@ func hourly(log io.Writer) Schedule {
 	return Schedule{
 		Every: time.Hour, Webhook: Webhook{URL: "http://127.0.0.1/hooks/s3cret"}, State: NewScheduleState(),
 		Source: &Source{Tally: tally.New(), Ledger: tt.NewLedger()},
-		Now:    time.Now, Logger: slog.New(slog.NewTextHandler(log, nil)),
+		Now:    time.Now, Logger: slog.New(slog.NewTextHandler(log, nil)), Board: finding.NewBoard(slog.New(slog.DiscardHandler)),
 	}
 }
 
