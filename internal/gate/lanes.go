@@ -199,7 +199,9 @@ func (g *Gate) chargeLane(r *request, got outcome) {
 	// An address's pages add only so many, or it could open the lanes of programs by itself.
 	const mostPerReader = 60
 	l := &r.lane
-	if r.Reader && got.page && r.Facts.Request.Navigation && r.Pages <= mostPerReader && r.Address.IsValid() {
+	// Where a CDN serves the pages, the gate sees only an app's calls. It makes more of them than a swarm's address does.
+	busyApp := r.Kind == agent.Person && r.Facts.Claims.Has(decide.Part) && r.Pages > g.limits.lanes.share.Max
+	if (r.Reader && r.Facts.Request.Navigation || busyApp) && got.page && r.Pages <= mostPerReader && r.Address.IsValid() {
 		g.Ledger.Add(&g.limits.lanes.read, &ledger.Who{Scope: r.Site.Scope}, 1, got.at)
 	}
 	switch l.kind {

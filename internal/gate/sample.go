@@ -201,13 +201,14 @@ func (r *request) question() pass.Question {
 }
 
 // countAnswer counts a press for the sample or the episode that asked for it. Only the
-// address that was asked can answer, and only once, so a few feigned passes decide nothing.
+// address that was asked can answer, and only once a day, so a few feigned passes decide nothing.
 func (g *Gate) countAnswer(r *request, ticket pass.Ticket) {
-	lane := ledger.Scope(ticket.Episode)
-	if lane == 0 || lane.Network(ticket.Address) != lane.Network(r.Address) {
+	lane, passed := ledger.Scope(ticket.Episode), &g.limits.lanes.passed
+	anySample, thisSample := sampleOf(lane, time.Unix(1, 0), r.Address), sampleOf(lane, ticket.Began, r.Address)
+	if lane == 0 || lane.Network(ticket.Address) != lane.Network(r.Address) || g.Ledger.Has(passed, &anySample, r.Time) {
 		return
 	}
-	if who := sampleOf(lane, ticket.Began, r.Address); g.Ledger.Add(&g.limits.lanes.passed, &who, 1, r.Time).Count > 0 {
-		g.Monitor.episodes.Pass(episode.ID(lane))
-	}
+	g.Ledger.Waive(passed, &anySample, r.Time.Add(day))
+	g.Ledger.Add(passed, &thisSample, 1, r.Time)
+	g.Monitor.episodes.Pass(episode.ID(lane))
 }

@@ -238,6 +238,36 @@ func TestFeignedPassesDoNotSwitchItOff(t *testing.T) {
 	}
 }
 
+func TestTheSameFewAddressesAnswerOnlyOneSample(t *testing.T) {
+	f := flow{world: newWorld(t, robots, policy.Options{})}
+	swarm := f.bots(chrome, "/private/%d", many, types)
+	// As soon as one of the swarm is asked, ten addresses of its own step in and press.
+	cheat := func(n int, from string) bool {
+		refused := swarm(n, from)
+		for presser := 0; refused && presser < 10; presser++ {
+			if v := f.send(chrome, address(5e6+presser), "/private/a", types); v.Blocked {
+				f.press(v)
+				f.send(chrome, address(5e6+presser), "/", clicks, holding(1))
+			}
+		}
+		return refused
+	}
+	f.run(100, 30*time.Second, cheat)
+	if refused := f.run(100, time.Second, swarm); refused != 100 {
+		t.Errorf("%d of 100 were refused", refused)
+	}
+}
+
+func TestAppsWhosePagesACDNServesFillNoLane(t *testing.T) {
+	f := flow{world: newWorld(t, robots, policy.Options{})}
+	refused := f.run(1, 5*time.Minute, func(n int, from string) bool {
+		return f.walk(12, chrome, from, fmt.Sprint("/rows/", n, "/%d"), loads("empty")) != 12
+	})
+	if refused != 0 {
+		t.Errorf("%d of 300 apps broke", refused)
+	}
+}
+
 func TestProgramsLanes(t *testing.T) {
 	const slack = "Slackbot-LinkExpanding 1.0 (+https://api.slack.com/robots)"
 	post := func(v *visit.Visit) { v.Method, v.Bytes = "POST", 9000 }
