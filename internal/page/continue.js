@@ -1,9 +1,6 @@
-const form = document.forms[0], workers = navigator.serviceWorker;
-let bypassedWorker;
-workers && !workers.controller && workers.getRegistration().then(found => bypassedWorker = found, () => 0);
+const form = document.forms[0];
 function reopen() {
   const page = location.href;
-  if (bypassedWorker) return location.reload();
   if (page.includes("#")) history.replaceState(null, "", form.action);
   location.replace(page);
 }

@@ -14,11 +14,10 @@ import (
 var styleFile string
 
 // The button works without the script, which
-//   - posts by fetch and then replaces this page, since a form would add to the history, and drop the URL's fragment.
+//   - posts by fetch and then replaces this page, since a form would add to the history, drop the URL's fragment,
+//     and may be answered from a service worker's cache.
 //     In a frame it uses the form, by which the gate knows to set a cookie that works there;
 //   - explains a page that stays up, as for a download;
-//   - after a reload that went round a service worker, goes round it again,
-//     since a worker may answer any navigation from its cache;
 //   - presses where it is told to, but unasked at most once a minute, so that it cannot make a loop, and never for a driven browser.
 //
 //go:embed continue.js
