@@ -54,6 +54,7 @@ func launchChromium(t *testing.T, b *browser, with settings) driver {
 	gt.Must(t, os.Mkdir(filepath.Join(profile, "Default"), 0o700))
 	gt.Must(t, os.WriteFile(filepath.Join(profile, "Default", "Preferences"), []byte(preferences), 0o600))
 	c := &chromium{closeTab: func() {}, process: startChromium(t, chromedp.UserDataDir(profile), chromedp.ProxyServer("socks5://"+b.Addr().String()),
+		chromedp.Flag("enable-automation", !with.undriven), chromedp.Flag("disable-blink-features", map[bool]string{true: "AutomationControlled"}[with.undriven]),
 		// Another site's frame is otherwise a target of its own.
 		chromedp.Flag("disable-site-isolation-trials", true))}
 	// Asked to quit, it also ends its children, which write to the profile.

@@ -24,6 +24,8 @@ type driver interface {
 // settings are what a reader may change in a browser.
 type settings struct {
 	noScripts, noCookies bool
+	// undriven makes navigator.webdriver false, as it is for a reader. Otherwise the continue page waits, so that a test can see it.
+	undriven bool
 }
 
 // browser is a running browser, with the network that it is confined to.

@@ -48,7 +48,7 @@ func launchFirefox(t *testing.T, b *browser, with settings) driver {
 	}
 	gt.Must(t, os.WriteFile(filepath.Join(profile, "user.js"), []byte(file.String()), 0o600))
 
-	cmd := exec.Command(program, "--headless", "--marionette", "--no-remote", "--profile", profile)
+	cmd := exec.Command(program, "--headless", "--marionette", "--remote-allow-system-access", "--no-remote", "--profile", profile)
 	cmd.Env = append(os.Environ(), "HOME="+profile, "MOZ_CRASHREPORTER_DISABLE=1")
 	gt.Must(t, cmd.Start())
 	f := new(firefox)
@@ -69,6 +69,15 @@ func launchFirefox(t *testing.T, b *browser, with settings) driver {
 	f.in = bufio.NewReader(f.conn)
 	gt.Must(t, f.receive(new(object)))
 	gt.Must(t, f.call("WebDriver:NewSession", object{"acceptInsecureCerts": true, "pageLoadStrategy": "none"}, nil))
+	if with.undriven {
+		// No preference does this. Pages learn of Marionette from data that the main process shares.
+		const hide = `const shared = Services.ppmm.sharedData;
+			for (const key of [...shared.keys()]) if (/^(Marionette|RemoteAgent):/.test(key) && shared.get(key) === true) shared.set(key, false);
+			shared.flush()`
+		gt.Must(t, f.call("Marionette:SetContext", object{"value": "chrome"}, nil))
+		gt.Must(t, f.call("WebDriver:ExecuteScript", object{"script": hide}, nil))
+		gt.Must(t, f.call("Marionette:SetContext", object{"value": "content"}, nil))
+	}
 	return f
 }
 

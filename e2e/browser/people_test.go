@@ -15,31 +15,32 @@ const (
 
 func TestWithStockSettings(t *testing.T) {
 	inEachBrowser(t, settings{}, map[string]func(*testing.T, *browser){
-		"a reader under strict":          aReaderIsNeitherRefusedNorBanned,
-		"a fragment":                     theFragmentIsKept,
-		"the site's own policy":          theSitesPolicyDoesNotBreakThePage,
-		"a path like a host":             theButtonStaysOnTheSite,
-		"a redirect":                     aRedirectToAnotherHostIsFollowed,
-		"a redirect to www":              onePressServesApexAndWWW,
-		"an app in a swarm":              anAppInASwarmLeadsToTheButton,
-		"a worker at a banned address":   aWorkersAppWorksAtABannedAddress,
-		"a caching worker in a swarm":    aCachingWorkersReaderIsToldTheWay,
-		"a relaying worker in a swarm":   aRelayingWorkerShowsTheButton,
-		"a frame":                        theButtonWorksInAnotherSitesFrame,
-		"a frame over plain HTTP":        aFrameThatKeepsNoCookieOffersATab,
-		"a download":                     aDownloadStartsAndIsExplained,
-		"an address that changes":        aChangeOfAddressIsExplained,
-		"an address that alternates":     anAlternatingAddressNeedsOnePress,
-		"a crowded address":              aCrowdedAddressWaitsAndGetsIn,
-		"a trap":                         onlyTheSitesOwnLinkToATrapVoidsAPass,
-		"real TLS":                       aBrowserIsNeverRefusedOverRealTLS,
-		"TLS inspection":                 aReaderBehindTLSInspectionNeedsNoClick,
-		"TLS inspection, cookie dropped": aDroppedCookieMakesNoLoop,
+		"a reader under strict":        aReaderIsNeitherRefusedNorBanned,
+		"a fragment":                   theFragmentIsKept,
+		"the site's own policy":        theSitesPolicyDoesNotBreakThePage,
+		"a path like a host":           theButtonStaysOnTheSite,
+		"a redirect":                   aRedirectToAnotherHostIsFollowed,
+		"a redirect to www":            eachHostAsksForItsOwnPress,
+		"an app in a swarm":            anAppWorksInASwarm,
+		"a worker at a banned address": aWorkersAppWorksAtABannedAddress,
+		"a reload round a worker":      thePressGoesRoundACachingWorker,
+		"a relaying worker":            aRelayingWorkerShowsTheButton,
+		"a frame":                      theButtonWorksInAnotherSitesFrame,
+		"a frame over plain HTTP":      aFrameThatKeepsNoCookieGetsIn,
+		"a download":                   aDownloadStartsAndIsExplained,
+		"an address that changes":      aChangeOfAddressIsExplained,
+		"an address that alternates":   anAlternatingAddressNeedsOnePress,
+		"a crowded address":            aCrowdedAddressWaitsAndGetsIn,
+		"a trap":                       onlyTheSitesOwnLinkToATrapVoidsAPass,
+		"real TLS":                     aBrowserIsNeverRefusedOverRealTLS,
+		"Back":                         backSkipsTheContinuePage,
+		"a driven browser":             aDrivenBrowserMustPress,
 	})
 }
 
 func TestWithScriptsOff(t *testing.T) {
 	inEachBrowser(t, settings{noScripts: true}, map[string]func(*testing.T, *browser){
+		"a swarm": aNewcomerInASwarmNeedsOnePress,
 		"a banned address": func(t *testing.T, b *browser) {
 			v := visitShop(t, b, "")
 			v.ban()
@@ -57,19 +58,23 @@ func TestWithScriptsOff(t *testing.T) {
 }
 
 func TestWithCookiesOff(t *testing.T) {
-	inEachBrowser(t, settings{noCookies: true}, map[string]func(*testing.T, *browser){
+	inEachBrowser(t, settings{noCookies: true, undriven: true}, map[string]func(*testing.T, *browser){
 		"a swarm": func(t *testing.T, b *browser) {
 			v := visitShop(t, b, swarm)
-			v.open("/private/a", askedToConfirm)
-			for range 3 {
-				v.press(toldOfCookies)
-			}
-			v.expectPresses(3)
+			v.open("/private/a#sec", askedToConfirm)
+			v.press("/private/a#sec An article")
+			v.expectTrue(`(document.cookie = "a=b", document.cookie == "")`)
+			v.follow("#next", "/private/next An article")
+			v.open("/private/typed", "An article")
+			v.expectPresses(1)
+			// The press is no use to another browser at that address.
+			v.caddy.Expect("swarm", gt.Person(reader, "/private/a").On(v.host))
 		},
 		"TLS inspection": func(t *testing.T, b *browser) {
 			v := visitInspected(t, b, "")
 			v.open("/a", askedToConfirm)
-			v.press(toldOfCookies)
+			v.press("/a An article")
+			v.follow("#next", "/private/next An article")
 			v.expectLogged("gatekeeper-continue", 1)
 		},
 	})
@@ -82,9 +87,7 @@ func aReaderIsNeitherRefusedNorBanned(t *testing.T, b *browser) {
 		v.follow("#next", "An article")
 	}
 	v.follow("#send", "/private/form An article")
-	if refused := v.refused(); refused != "" {
-		t.Errorf("refused while browsing:\n%s", refused)
-	}
+	v.expectRefused("")
 	// The same name without the browser's headers is refused, so the test for a disguise was armed.
 	v.caddy.Expect("disguised", gt.Request{Host: v.host, Agent: gt.Chrome, From: "203.0.113.8"}.With("X-Forwarded-Proto", "https"))
 
@@ -131,29 +134,47 @@ func aRedirectToAnotherHostIsFollowed(t *testing.T, b *browser) {
 	v.press(signIn + "#sec An article")
 }
 
-func onePressServesApexAndWWW(t *testing.T, b *browser) {
+func eachHostAsksForItsOwnPress(t *testing.T, b *browser) {
 	v := visitShop(t, b, swarm)
 	www := "https://www." + v.host + "/private/a"
 	v.open("/private/redirect?to="+www+"#sec", askedToConfirm)
+	v.press(www+"#sec", askedToConfirm)
 	v.press(www + "#sec An article")
 }
 
-func anAppInASwarmLeadsToTheButton(t *testing.T, b *browser) {
+func backSkipsTheContinuePage(t *testing.T, b *browser) {
+	for _, target := range []string{"/private/a", "/private/a#sec"} {
+		v := visitShop(t, b, swarm)
+		v.open("/link?url="+url.QueryEscape(target), "A link")
+		v.follow("a", askedToConfirm)
+		v.press(v.url + target + " An article")
+		v.goBack("A link")
+	}
+}
+
+func aDrivenBrowserMustPress(t *testing.T, b *browser) {
+	v := visitShop(t, b, "")
+	v.ban()
+	v.open("/a", askedToConfirm)
+	v.expectTrue(`"automatic" in document.forms[0].dataset`)
+	v.expectNoPress()
+	v.expectPresses(0)
+}
+
+func anAppWorksInASwarm(t *testing.T, b *browser) {
 	v := visitShop(t, b, swarm)
 	// Each case has a domain of its own, on the one server.
-	for _, c := range []struct{ page, source, broken string }{
-		{"https://HOST", "/api/data", "If you are a person: reload"},
-		{"http://HOST", "/api/data", "If you are a person: reload"},
-		{"https://HOST", "wss://HOST/api/socket", "[failed]"},
-		{"http://HOST", "ws://HOST/api/socket", "[failed]"},
-		{"https://HOST", "https://api.HOST/api/data", "[failed]"},
-		{"http://www.HOST", "http://api.HOST/api/data", "[failed]"},
+	for _, c := range []struct{ page, source string }{
+		{"https://HOST", "/api/data"},
+		{"http://HOST", "/api/data"},
+		{"https://HOST", "wss://HOST/api/socket"},
+		{"http://HOST", "ws://HOST/api/socket"},
+		{"https://HOST", "https://api.HOST/api/data"},
+		{"http://www.HOST", "http://api.HOST/api/data"},
 	} {
-		link := strings.ReplaceAll(c.page+"/app?source="+c.source+"#/invoice/42", "HOST", strings.TrimSuffix(b.newDomain(), ".test")+"-"+v.host)
-		v.open(link, "An app", c.broken)
-		v.reload(askedToConfirm)
-		v.press(link, data)
+		v.open(strings.ReplaceAll(c.page+"/app?source="+c.source, "HOST", strings.TrimSuffix(b.newDomain(), ".test")+"-"+v.host), data)
 	}
+	v.expectRefused("")
 }
 
 // installWorker visits the app from an address that nothing is held against.
@@ -171,24 +192,24 @@ func aWorkersAppWorksAtABannedAddress(t *testing.T, b *browser) {
 	_, err := v.eval(`navigator.serviceWorker.getRegistration().then(r => r.update()).then(() => document.body.append("[updated]"))`)
 	gt.Must(t, err)
 	v.sees("[updated]")
-	if refused := v.refused(); refused != "" {
-		t.Errorf("refused:\n%s", refused)
-	}
+	v.expectRefused("")
 }
 
-func aCachingWorkersReaderIsToldTheWay(t *testing.T, b *browser) {
+func thePressGoesRoundACachingWorker(t *testing.T, b *browser) {
 	v := visitShop(t, b, swarm)
 	v.installWorker("/caching.js")
-	v.open("/app", "[controlled]", "reload the page with the Shift key")
+	v.open("/private/a", "An app", "[controlled]")
 	v.leave(v.reloadWithShift, askedToConfirm)
-	v.press(data)
+	v.press("[controlled]", data)
+	v.expectPresses(1)
+	v.leave(v.reloadWithShift, "/private/a An article")
 }
 
 func aRelayingWorkerShowsTheButton(t *testing.T, b *browser) {
-	v := visitShop(t, b, swarm)
+	v := visitShop(t, b, "")
 	v.installWorker("/relaying.js")
-	v.open("/app#/invoice/42", "[controlled]", "If you are a person")
-	v.reload(askedToConfirm)
+	v.ban()
+	v.open("/app#/invoice/42", askedToConfirm)
 	v.press("/app#/invoice/42", "[controlled]", data)
 }
 
@@ -206,11 +227,11 @@ func theButtonWorksInAnotherSitesFrame(t *testing.T, b *browser) {
 	v.follow("#next", "/private/next An article")
 }
 
-func aFrameThatKeepsNoCookieOffersATab(t *testing.T, b *browser) {
+func aFrameThatKeepsNoCookieGetsIn(t *testing.T, b *browser) {
 	v := visitShop(t, b, swarm)
 	v.openInFrame("http", "/private/a", askedToConfirm)
-	v.press(toldOfCookies, "Open in a new tab")
-	v.expectTrue(`document.querySelector("a[target=_blank]").href == "http://` + v.host + `/private/a"`)
+	v.press("/private/a An article")
+	v.follow("#next", "/private/next An article")
 }
 
 func aDownloadStartsAndIsExplained(t *testing.T, b *browser) {
@@ -244,8 +265,8 @@ func anAlternatingAddressNeedsOnePress(t *testing.T, b *browser) {
 }
 
 func aCrowdedAddressWaitsAndGetsIn(t *testing.T, b *browser) {
-	// The passes' share is five times the limit of pages, and then a number in each 1,440th of its span.
-	v := visitShop(t, b, swarm+"\nscraping {\npages 10/3h\n}")
+	// The passes' share is five times the limit of pages, and then at this limit a page in about six seconds.
+	v := visitShop(t, b, swarm+"\nscraping {\npages 10/20m\n}")
 	neighbour := func() string {
 		request := gt.Person(reader, "/private/a").On(v.host)
 		return v.caddy.Do(request.With("Cookie", v.caddy.Continue(request))).Outcome()

@@ -95,17 +95,22 @@ func startShop(t *testing.T, robots string) string {
 	mux.HandleFunc("/link", func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, `<!doctype html><a href="%s">A link</a>`, html.EscapeString(r.FormValue("url")))
 	})
-	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch _, pattern := mux.Handler(r); {
 		case pattern != "" && !strings.HasPrefix(r.URL.Path, "//"):
 			mux.ServeHTTP(w, r)
-		case strings.HasSuffix(r.URL.Path, ".zip"):
-			w.Header().Set("Content-Disposition", "attachment")
+		case strings.HasSuffix(r.URL.Path, ".zip"), r.URL.Path == "/private/report":
+			w.Header().Set("Content-Disposition", "attachment; filename="+strings.TrimSuffix(filepath.Base(r.URL.Path), ".zip")+".zip")
 			fmt.Fprint(w, "PK\x03\x04 the file")
 		case filepath.Ext(r.URL.Path) == "":
 			fmt.Fprint(w, article)
 		}
 	}))
+}
+
+// serve starts a site, and returns its address.
+func serve(t *testing.T, site http.Handler) string {
+	origin := httptest.NewServer(site)
 	t.Cleanup(origin.Close)
 	return origin.Listener.Addr().String()
 }
@@ -119,7 +124,7 @@ type trip struct {
 	url   string
 
 	mu          sync.Mutex
-	addresses   []string // the reader's, used in turn for each navigation
+	addresses   []string // the reader's, used in turn for each navigation or press
 	navigations int
 	presses     int
 	refusals    []string // path and reason
@@ -151,7 +156,7 @@ var quiet = log.New(io.Discard, "", 0)
 func (v *trip) forward(r *httputil.ProxyRequest) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if r.In.Header.Get("Sec-Fetch-Dest") == "document" {
+	if r.In.Header.Get("Sec-Fetch-Dest") == "document" || r.In.URL.Query().Has("gatekeeper-continue") {
 		v.navigations++
 	}
 	r.SetURL(&url.URL{Scheme: "http", Host: v.caddy.Addr()})
@@ -192,18 +197,31 @@ func (v *trip) expectPresses(want int) {
 	}
 }
 
-// ban has a bot get the reader's address banned.
-func (v *trip) ban() {
-	for range 10 {
-		v.caddy.Expect("disallowed", gt.Request{Host: v.host, Agent: gt.Polite, From: reader, Target: "/private/a"})
+// expectNoPress waits for the continue page to be half a second old, which one that presses itself does not get to be.
+func (v *trip) expectNoPress() {
+	v.t.Helper()
+	v.expectTrue(`performance.now() > performance.getEntriesByType("navigation")[0].loadEventEnd + 500 && !!document.querySelector("button[name=continue]")`)
+}
+
+// expectRefused compares all that was refused so far, a path and a reason on each line.
+func (v *trip) expectRefused(want string) {
+	v.t.Helper()
+	if got := v.refused(); got != want {
+		v.t.Errorf("refused %q, want %q", got, want)
 	}
 }
 
-// The continue page's headings.
-const (
-	askedToConfirm = "confirm that you are a person"
-	toldOfCookies  = "allow cookies"
-)
+// ban has a bot get the reader's address banned.
+func (v *trip) ban() { v.banAddress(reader) }
+
+func (v *trip) banAddress(address string) {
+	for range 10 {
+		v.caddy.Expect("disallowed", gt.Request{Host: v.host, Agent: gt.Polite, From: address, Target: "/private/a"})
+	}
+}
+
+// askedToConfirm is the continue page's heading.
+const askedToConfirm = "confirm that you are a person"
 
 // sees waits for a loaded page that holds all these texts, in its URL or its body.
 func (v *trip) sees(texts ...string) {
@@ -248,6 +266,13 @@ func (v *trip) follow(selector string, texts ...string) {
 func (v *trip) press(texts ...string) {
 	v.t.Helper()
 	v.follow("button[name=continue]", texts...)
+}
+
+// goBack may find the page as it was left, since browsers keep pages alive for Back.
+func (v *trip) goBack(text string) {
+	v.t.Helper()
+	gt.Must(v.t, v.back())
+	v.expectTrue(fmt.Sprintf("document.body.innerText.includes(%q)", text))
 }
 
 func (v *trip) reload(texts ...string) {

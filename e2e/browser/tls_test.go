@@ -152,14 +152,14 @@ func aReaderBehindTLSInspectionNeedsNoClick(t *testing.T, b *browser) {
 	v.open("/first#sec", "/first#sec An article")
 	v.useEverything()
 	v.expectLogged("Gatekeeper-Reason", 1)
-	v.expectLogged("gatekeeper-continue", 1)
+	v.expectLogged(`"uri":"/first?gatekeeper-continue`, 1)
 	gt.Contains(t, v.caddy.Gatekeeper("why", reader), "TLS inspection")
 	gt.Contains(t, v.caddy.Gatekeeper("bans"), "No address is banned")
 }
 
-func aDroppedCookieMakesNoLoop(t *testing.T, b *browser) {
+func aDroppedCookieNeedsNoClick(t *testing.T, b *browser) {
 	v := visitInspected(t, b, "proxy_hide_header Set-Cookie;")
-	v.open("/a", toldOfCookies)
-	v.press(toldOfCookies)
-	v.expectLogged("gatekeeper-continue", 2)
+	v.open("/a", "/a An article")
+	v.follow("#next", "/private/next An article")
+	v.expectLogged("gatekeeper-continue", 1)
 }
