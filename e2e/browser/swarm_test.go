@@ -63,9 +63,9 @@ func anOverloadedSitesPageTriesAgain(t *testing.T, b *browser) {
 
 func thePageThatPressesItselfLeavesNoTrace(t *testing.T, b *browser) {
 	v := visitShop(t, b, "")
-	v.open("/link?url=/a%23sec", "A link")
+	v.open("/link", "A link")
 	v.ban()
-	v.follow("a", "/a#sec An article")
+	v.open("/a#sec", "/a#sec An article")
 	v.expectPresses(1)
 	v.goBack("A link")
 }
