@@ -118,7 +118,7 @@ func (g *Gate) locate(ctx context.Context, v *visit.Visit) {
 		return
 	}
 	edge, isEdge := g.Directory.Verifier.Edge(v.Peer)
-	// The header excuses nothing. It only shows that the CDNs' own lists are worth having.
+	// The header exempts nobody. It only shows that the CDNs' own lists are worth having.
 	if !isEdge && v.MayBeFromCDN() {
 		g.Directory.Verifier.LoadEdges(ctx, v.Time, v.Kind != agent.Person)
 		edge, isEdge = g.Directory.Verifier.Edge(v.Peer)

@@ -88,7 +88,7 @@ func (g *Gate) record(r *request, id visit.ID) {
 		Reason: r.Reason.Name(), Rule: text.Clip(r.Rule.Text, maxKeptText), Line: r.Rule.Line,
 		Strike: r.Strike, Observed: g.Policy.Observe && r.Blocked, Flagged: !r.Blocked,
 		Doubtful: r.Kind != agent.Crawler || f.Client.Trusted() || (f.Claims | f.Lapsed).Has(decide.Wanted|decide.Helper|decide.Download),
-		Cause:    g.causes(r), Disguise: string(r.Disguise), Excuse: string(r.Exemption),
+		Cause:    g.causes(r), Disguise: string(r.Disguise), Exemption: string(r.Exemption),
 	})
 }
 

@@ -38,9 +38,9 @@ type Refusal struct {
 	// Flagged marks a request that was served, since its reason only flags.
 	Flagged bool `json:"flagged,omitempty"`
 
-	Cause    string `json:"cause,omitempty"`    // a sentence: which limit, which evidence
-	Disguise string `json:"disguise,omitempty"` // the evidence that it is not the browser it names
-	Excuse   string `json:"excuse,omitempty"`   // why it passed for a wanted program
+	Cause     string `json:"cause,omitempty"`    // a sentence: which limit, which evidence
+	Disguise  string `json:"disguise,omitempty"` // the evidence that it is not the browser it names
+	Exemption string `json:"excuse,omitempty"`   // why it passed for a wanted program
 }
 
 // Class is a group of records with a cap of its own, so that none pushes out another's.
@@ -79,7 +79,7 @@ func (r *Refusal) clipped() *Refusal {
 	c.URL = keptURL(c.URL)
 	for _, field := range []*string{
 		&c.ID, &c.Site, &c.Method, &c.Agent, &c.Kind, &c.Name, &c.Proof, &c.Rule,
-		(*string)(&c.Reason), &c.Cause, &c.Disguise, &c.Excuse,
+		(*string)(&c.Reason), &c.Cause, &c.Disguise, &c.Exemption,
 	} {
 		*field = text.Clip(*field, maxText)
 	}

@@ -100,7 +100,7 @@ type Traffic struct {
 type Bothered struct {
 	People   Counts `json:"people"`   // readers
 	Unproven Counts `json:"unproven"` // not known to be wanted
-	Programs Counts `json:"programs"` // helpers, excused programs and search engines
+	Programs Counts `json:"programs"` // helpers, exempt programs and search engines
 	// MoreRows is their part in the rows that Report.MaybeWrong leaves out.
 	MoreRows int `json:"more_rows,omitempty"`
 }

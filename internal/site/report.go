@@ -64,7 +64,7 @@ func (s *Site) onBoard() bool {
 func (c *Cache) trouble(s *Site, own *version) finding.Finding {
 	f := finding.Finding{Site: s.Name, Fix: "serve the rules at /robots.txt, or name a copy of them: robots_file /path/to/robots.txt"}
 	if c.opts.File != "" {
-		f.Fix = "mend the file, or name another: robots_file " + c.opts.File
+		f.Fix = "fix the file, or name another: robots_file " + c.opts.File
 	} else if s.answer.outcome == refused {
 		f.Fix = "let the gate's own request for /robots.txt through: it has the User-Agent caddy-gatekeeper/1 and the address 192.0.2.1, " +
 			"and no CDN's headers or login. Or name a copy of the rules: robots_file /path/to/robots.txt"

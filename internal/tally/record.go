@@ -239,7 +239,7 @@ func (e *entry) maybeWrong() bool {
 // hostile reports whether the client did what no wanted one does.
 func (e *entry) hostile() bool { return e.Proof == verify.Refuted || e.Reasons.Has(reason.Probing) }
 
-// wanted reports whether the client is a reader, a helper, an excused program or a search engine.
+// wanted reports whether the client is a reader, a helper, an exempt program or a search engine.
 func (e *entry) wanted() bool {
 	if e.hostile() || e.visitor == Unproven || e.visitor == Impostor {
 		return false

@@ -137,7 +137,7 @@ func queriesGo(s *scenario) {
 func flagsApart(s *scenario) {
 	s.Refuse("reader", true)
 	s.Refuse("bot", false)
-	flag := ledger.Refusal{Flagged: true, Doubtful: true, Cause: "Why.", Disguise: "tls", Excuse: "feed"}
+	flag := ledger.Refusal{Flagged: true, Doubtful: true, Cause: "Why.", Disguise: "tls", Exemption: "feed"}
 	for i := range ledger.MaxRefusals + 1 {
 		flag.ID, flag.Time = strconv.Itoa(i), Start.Add(time.Duration(i+1)*time.Millisecond)
 		record := flag
