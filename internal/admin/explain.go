@@ -105,7 +105,7 @@ func ruleNote(line int, rule string) string {
 
 func (a Answer) tellSeries(series []*ledger.Refusal) Explanation {
 	r := series[0]
-	what := fmt.Sprintf("refused %s %s with %d, %s", r.Method, r.URL, r.Reason.Reason().Status(), r.Reason)
+	what := fmt.Sprintf("refused %s %s with %d, %s", r.Method, r.URL, cmp.Or(r.Status, r.Reason.Reason().Status()), r.Reason)
 	if r.Flagged {
 		what = fmt.Sprintf("served %s %s, and flagged it as %s", r.Method, r.URL, r.Reason)
 	} else if r.Observed {

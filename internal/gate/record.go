@@ -80,12 +80,15 @@ func (g *Gate) record(r *request, id visit.ID) {
 	if g.Policy.Anonymize && r.Kind == agent.Person {
 		from = clientip.Truncate(from)
 	}
-	f := &r.Facts
+	f, status := &r.Facts, r.RefusalStatus
+	if status == r.Reason.Status() {
+		status = 0
+	}
 	g.Ledger.Record(&ledger.Refusal{
 		ID: id.String(), Time: r.Time, Site: r.Site.Name, From: from,
 		Method: text.Clip(r.Method, 16), URL: r.keptURL(), Agent: text.Clip(r.UserAgent, maxKeptText),
 		Kind: r.Kind.String(), Name: strings.Clone(r.Name), Proof: r.Proof.String(),
-		Reason: r.Reason.Name(), Rule: text.Clip(r.Rule.Text, maxKeptText), Line: r.Rule.Line,
+		Reason: r.Reason.Name(), Status: status, Rule: text.Clip(r.Rule.Text, maxKeptText), Line: r.Rule.Line,
 		Strike: r.Strike, Observed: g.Policy.Observe && r.Blocked, Flagged: !r.Blocked,
 		Doubtful: r.Kind != agent.Crawler || f.Client.Trusted() || (f.Claims | f.Lapsed).Has(decide.Wanted|decide.Helper|decide.Download),
 		Cause:    g.causes(r), Disguise: string(r.Disguise), Exemption: string(r.Exemption),

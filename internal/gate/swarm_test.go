@@ -313,6 +313,9 @@ func TestProgramsLanes(t *testing.T) {
 			if sent := string(f.sent); !strings.HasPrefix(sent, "429 swarm") || !strings.Contains(sent, "limit of 300") || f.header.Get("Retry-After") == "" {
 				t.Errorf("the refusal is:\n%s", sent)
 			}
+			if kept := f.ledger.Refusals(func(r *ledger.Refusal) bool { return r.Reason == "swarm" }); kept[0].Status != 429 {
+				t.Errorf("the record is %+v", kept[0])
+			}
 			wanted()
 			f.wait(11 * time.Minute)
 			f.expectEpisodes(episode.Began, episode.Ended)

@@ -27,6 +27,7 @@ type Refusal struct {
 	Name     string       `json:"name,omitempty"`
 	Proof    string       `json:"proof"`
 	Reason   reason.Name  `json:"reason"`
+	Status   int          `json:"status,omitempty"` // if it is not the reason's own
 	Rule     string       `json:"rule,omitempty"`
 	Line     int          `json:"line,omitempty"`
 	Strike   bool         `json:"strike,omitempty"`   // it counted towards a ban
