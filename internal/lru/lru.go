@@ -6,35 +6,28 @@ import (
 	"iter"
 	"math/bits"
 	"sync"
-	"sync/atomic"
 )
 
-const (
-	ways = 8
-	// This many of the ledger's sets just fill one of the allocator's size classes.
-	setsPerChunk = 94
-)
+const ways = 8
 
 // Table holds up to a fixed number of entries and is safe for concurrent use.
 //
 // A key hashes to one set of eight entries, and a full set drops the one that
 // was used least recently. That is less exact than a single list, as a set may
-// overflow while others have room. In return, each set has its own lock and a
-// new key allocates nothing. The hash is seeded per table, so a client cannot
-// aim at another's set. Memory is claimed in chunks as keys first land in them.
+// overflow while others have room. In return, each set has its own lock, and
+// allocates only for its first key. The hash is seeded per table, so a client cannot aim at another's set.
 type Table[K comparable, V any] struct {
-	seed   maphash.Seed
-	sets   uint64
-	chunks []atomic.Pointer[[setsPerChunk]set[K, V]]
+	seed maphash.Seed
+	sets []set[K, V]
 }
 
-// set keeps all that a search needs in its first bytes, so that a look-up which
-// misses the CPU's cache waits for memory twice, not for each key in turn.
+// set keeps its entries apart, so that the sets of a large table fit the CPU's cache. A search
+// then waits for memory once if the key is there, and not at all if it is not.
 type set[K comparable, V any] struct {
 	mu      sync.Mutex
 	order   [ways]uint8 // indexes into entries, most recently used first
 	tags    [ways]uint8 // a few bits of each key's hash; zero for a free entry
-	entries [ways]entry[K, V]
+	entries *[ways]entry[K, V]
 }
 
 type entry[K comparable, V any] struct {
@@ -44,20 +37,12 @@ type entry[K comparable, V any] struct {
 
 // New returns a table for capacity entries, rounded up to a multiple of eight.
 func New[K comparable, V any](capacity int) *Table[K, V] {
-	sets := max(1, (capacity+ways-1)/ways)
-	return &Table[K, V]{
-		seed:   maphash.MakeSeed(),
-		sets:   uint64(sets),
-		chunks: make([]atomic.Pointer[[setsPerChunk]set[K, V]], (sets+setsPerChunk-1)/setsPerChunk),
-	}
+	return &Table[K, V]{seed: maphash.MakeSeed(), sets: make([]set[K, V], max(1, (capacity+ways-1)/ways))}
 }
 
 // Get returns key's value, and counts as a use.
 func (t *Table[K, V]) Get(key K) (value V, ok bool) {
-	s, tag := t.setOf(key, false)
-	if s == nil {
-		return value, false
-	}
+	s, tag := t.setOf(key)
 	s.mu.Lock()
 	if ok = s.promote(key, tag); ok {
 		value = s.entries[s.order[0]].value
@@ -74,9 +59,12 @@ func (t *Table[K, V]) Put(key K, value V) {
 // Update calls change with key's value, which is zero for a new key. It runs
 // under the set's lock, so it must be quick and must not call the table.
 func (t *Table[K, V]) Update(key K, change func(*V)) {
-	s, tag := t.setOf(key, true)
+	s, tag := t.setOf(key)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.entries == nil {
+		s.entries, s.order = new([ways]entry[K, V]), [ways]uint8{0, 1, 2, 3, 4, 5, 6, 7}
+	}
 	if !s.promote(key, tag) {
 		// Free entries are last in the order, so they go before any key does.
 		s.toFront(ways - 1)
@@ -87,10 +75,7 @@ func (t *Table[K, V]) Update(key K, change func(*V)) {
 
 // Delete removes key.
 func (t *Table[K, V]) Delete(key K) {
-	s, tag := t.setOf(key, false)
-	if s == nil {
-		return
-	}
+	s, tag := t.setOf(key)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.promote(key, tag) {
@@ -105,40 +90,32 @@ func (t *Table[K, V]) Delete(key K) {
 // All yields every entry without counting as a use. The loop's body may call the table.
 func (t *Table[K, V]) All() iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
-		for c := range t.chunks {
-			chunk := t.chunks[c].Load()
-			for i := 0; chunk != nil && i < setsPerChunk; i++ {
-				s := &chunk[i]
-				s.mu.Lock()
-				order, tags, entries := s.order, s.tags, s.entries
-				s.mu.Unlock()
-				for _, way := range order {
-					if tags[way] != 0 && !yield(entries[way].key, entries[way].value) {
-						return
-					}
+		held := make([]entry[K, V], 0, ways)
+		for i := range t.sets {
+			for _, e := range t.sets[i].appendTo(held) {
+				if !yield(e.key, e.value) {
+					return
 				}
 			}
 		}
 	}
 }
 
-func (t *Table[K, V]) setOf(key K, create bool) (s *set[K, V], tag uint8) {
-	hash := maphash.Comparable(t.seed, key)
-	index, _ := bits.Mul64(hash, t.sets)
-	slot := &t.chunks[index/setsPerChunk]
-	chunk := slot.Load()
-	if chunk == nil {
-		if !create {
-			return nil, 0
+func (s *set[K, V]) appendTo(held []entry[K, V]) []entry[K, V] {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, way := range s.order {
+		if s.tags[way] != 0 {
+			held = append(held, s.entries[way])
 		}
-		fresh := new([setsPerChunk]set[K, V])
-		for i := range fresh {
-			fresh[i].order = [ways]uint8{0, 1, 2, 3, 4, 5, 6, 7}
-		}
-		slot.CompareAndSwap(nil, fresh)
-		chunk = slot.Load()
 	}
-	return &chunk[index%setsPerChunk], uint8(hash) | 1
+	return held
+}
+
+func (t *Table[K, V]) setOf(key K) (s *set[K, V], tag uint8) {
+	hash := maphash.Comparable(t.seed, key)
+	index, _ := bits.Mul64(hash, uint64(len(t.sets)))
+	return &t.sets[index], uint8(hash) | 1
 }
 
 // promote makes key the most recently used, if the set holds it.

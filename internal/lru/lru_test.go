@@ -69,9 +69,11 @@ func TestConcurrentUpdatesAddUp(t *testing.T) {
 	}
 }
 
-func TestNewKeysDoNotAllocate(t *testing.T) {
+func TestNewKeysInAFullTableDoNotAllocate(t *testing.T) {
 	table, key := New[[2]uint64, int](64), [2]uint64{}
-	table.Put(key, 0)
+	for ; key[0] < 1000; key[0]++ {
+		table.Put(key, 0)
+	}
 	if n := testing.AllocsPerRun(1000, func() { key[0]++; table.Put(key, 1); table.Get(key) }); n != 0 {
 		t.Errorf("%v allocations for each new key, want none", n)
 	}
