@@ -66,9 +66,11 @@ type Set uint64
 type index map[string]Set
 
 var (
-	rows                                     []Row
-	costly                                   Set
-	segments, files, endings, keys, accepted = index{}, index{}, index{}, index{}, index{}
+	rows                                              []Row
+	segments, files, endings, keys, headers, accepted = index{}, index{}, index{}, index{}, index{}, index{}
+	// These rows have words that no index can find.
+	byText, byHeaderEnding, byKeyEnding Set
+	costly                              Set
 )
 
 func init() {
@@ -87,9 +89,14 @@ func init() {
 		add(files, row.Files)
 		add(endings, row.Endings)
 		add(keys, row.Keys)
+		add(headers, row.Headers)
 		add(accepted, row.Accept)
-		if row.Costly {
-			costly |= 1 << i
+		for set, has := range map[*Set]bool{
+			&byText: row.Contains != nil, &byHeaderEnding: row.HeaderEndings != nil, &byKeyEnding: row.KeyEndings != nil, &costly: row.Costly,
+		} {
+			if has {
+				*set |= 1 << i
+			}
 		}
 	}
 }
@@ -101,6 +108,16 @@ func (s Set) All() iter.Seq[*Row] {
 			rest &= rest - 1
 		}
 	}
+}
+
+// where returns the set's rows that pass a test.
+func (s Set) where(test func(*Row) bool) (found Set) {
+	for rest := s; rest != 0; rest &= rest - 1 {
+		if test(&rows[bits.TrailingZeros64(uint64(rest))]) {
+			found |= rest & -rest
+		}
+	}
+	return found
 }
 
 // Costly reports whether one of the set's rows is.
@@ -124,18 +141,8 @@ func Match(r Request) Set {
 		found &= byPath(r.CleanPath)
 	}
 	inPath := found
-	for key, value := range parameters(r.Query) {
-		found |= keys[key] | keys[key+"="+value]
-	}
-	found |= byAccept(r.Header.Get("Accept"))
-	for i := range rows {
-		row := &rows[i]
-		if (found&(1<<i) != 0 || row.inHeaders(r.Header) || row.inQuery(r.Query)) && row.holds(&r) {
-			found |= 1 << i
-		} else {
-			found &^= 1 << i
-		}
-	}
+	found |= byQuery(r.Query) | byHeaders(r.Header) | byAccept(r.Header.Get("Accept"))
+	found = found.where(func(row *Row) bool { return row.holds(&r) })
 	// A folder in WebDAV may be called "archive". But a query or a header does not change what a path is.
 	if inPath &= found; !(inPath & -inPath).Costly() {
 		found &^= costly
@@ -168,13 +175,9 @@ func byPath(name string) (found Set) {
 		found |= segments[segment]
 	}
 	file := path.Base(name)
-	found |= files[file] | endings[path.Ext(file)]
-	for i := range rows {
-		if slices.ContainsFunc(rows[i].Contains, func(word string) bool { return strings.Contains(name, word) }) {
-			found |= 1 << i
-		}
-	}
-	return found
+	return found | files[file] | endings[path.Ext(file)] | byText.where(func(row *Row) bool {
+		return slices.ContainsFunc(row.Contains, func(word string) bool { return strings.Contains(name, word) })
+	})
 }
 
 // byAccept reads the choices up to HTML, since whoever prefers that is after a page.
@@ -196,33 +199,22 @@ func byAccept(accept string) (found Set) {
 	return found
 }
 
-func (row *Row) inHeaders(header http.Header) bool {
-	if slices.ContainsFunc(row.Headers, func(name string) bool { return len(header[name]) > 0 }) {
-		return true
-	}
-	if row.HeaderEndings == nil {
-		return false
-	}
+func byHeaders(header http.Header) (found Set) {
 	for name, values := range header {
-		if len(values) > 0 && row.names(row.HeaderEndings, "-"+name, values[0]) {
-			return true
+		if len(values) > 0 {
+			found |= headers[name] | byHeaderEnding.where(func(row *Row) bool { return row.names(row.HeaderEndings, "-"+name, values[0]) })
 		}
 	}
-	return false
+	return found
 }
 
 var unjoined = strings.NewReplacer("_", "", "-", "")
 
-func (row *Row) inQuery(query string) bool {
-	if row.KeyEndings == nil {
-		return false
-	}
+func byQuery(query string) (found Set) {
 	for key, value := range parameters(query) {
-		if row.names(row.KeyEndings, "&"+unjoined.Replace(key), value) {
-			return true
-		}
+		found |= keys[key] | keys[key+"="+value] | byKeyEnding.where(func(row *Row) bool { return row.names(row.KeyEndings, "&"+unjoined.Replace(key), value) })
 	}
-	return false
+	return found
 }
 
 // names reports whether a header or a parameter fits the row by its name's ending, or by its value.
