@@ -4,7 +4,6 @@ import (
 	"net/http"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
 // answer serves, queues or refuses the request.
@@ -30,11 +29,4 @@ func (g *Gate) answer(x Exchange, r *request) error {
 		return g.serveRobots(x, w, r.Visit)
 	}
 	return x.Next(w, x.Request(), r.Visit)
-}
-
-func send(w http.ResponseWriter, v *visit.Visit, body []byte) {
-	w.WriteHeader(v.Status)
-	// A client that has gone needs no error page.
-	n, _ := w.Write(body)
-	v.Bytes = int64(n)
 }

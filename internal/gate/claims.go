@@ -56,10 +56,9 @@ func (g *Gate) findExemption(r *request, closed bool) {
 	case r.Exemption == exempt.Data:
 		f.Claims |= decide.Part
 	}
-	const closable = decide.Exemptions | decide.Write
 	if closed && !f.Request.Form && !r.url.Robots() {
 		f.Lapsed |= f.Claims & (decide.Helper | decide.Write)
-		f.Claims &^= closable
+		f.Claims &^= decide.Exemptions | decide.Write
 		f.Request.Page, r.row = true, nil
 		return
 	}

@@ -20,13 +20,15 @@ import (
 // No limit by address sees a crawl that makes one request from each of a million. So each site also counts
 // its clients together, in lanes. docs/swarms.md has the rules, and sample.go what a full lane of browsers leads to.
 
-const laneSpan = 10 * time.Minute
+const (
+	laneSpan = 10 * time.Minute
+	// laneShare is what one address may add to a lane, so that only many can fill it.
+	laneShare = 5
+)
 
 // laneLimits are the counts of a site's lanes.
 type laneLimits struct {
-	closed, open, programs, crawlers ledger.Limit
-	// share is what one address may add to a lane, so that only many can fill it.
-	share ledger.Limit
+	closed, open, programs, crawlers, share ledger.Limit
 	// takenBack counts the pages of an open lane whose addresses then proved to be readers.
 	takenBack ledger.Limit
 	// read counts the pages of the site's readers. Programs cannot be asked, so their lanes grow with it.
@@ -41,7 +43,7 @@ func laneLimitsOf(p *policy.Policy) laneLimits {
 	l := laneLimits{
 		closed: lane("closed", 300, ""), open: lane("open", 600, ""), takenBack: lane("taken back", 600, ""), read: lane("read", 300, ""),
 		programs: lane("programs", 300, "different URLs"), crawlers: lane("crawlers", 300, "pages"),
-		share:  ledger.Limit{Name: "share", Table: ledger.Brief, Max: 5, Span: laneSpan, ShareFrom: 2},
+		share:  ledger.Limit{Name: "share", Table: ledger.Brief, Max: laneShare, Span: laneSpan, ShareFrom: 2},
 		asked:  ledger.Limit{Name: "asked", Table: ledger.Samples, Per: ledger.PerScope, Max: 20, Span: laneSpan, Distinct: true},
 		passed: ledger.Limit{Name: "passed", Table: ledger.Samples, Per: ledger.PerScope, Max: 10, Span: laneSpan, Distinct: true},
 	}
@@ -200,7 +202,7 @@ func (g *Gate) chargeLane(r *request, got outcome) {
 	const mostPerReader = 60
 	l := &r.lane
 	// Where a CDN serves the pages, the gate sees only an app's calls. It makes more of them than a swarm's address does.
-	busyApp := r.Kind == agent.Person && r.Facts.Claims.Has(decide.Part) && r.Pages > g.limits.lanes.share.Max
+	busyApp := r.Kind == agent.Person && r.Facts.Claims.Has(decide.Part) && r.Pages > laneShare
 	if (r.Reader && r.Facts.Request.Navigation || busyApp) && got.page && r.Pages <= mostPerReader && r.Address.IsValid() {
 		g.Ledger.Add(&g.limits.lanes.read, &ledger.Who{Scope: r.Site.Scope}, 1, got.at)
 	}
@@ -259,11 +261,8 @@ func (l *lane) noteIn(c *ledger.Client, now time.Time) {
 	if c.Lane != uint8(l.kind) || !c.LastPage.Within(laneSpan, now) {
 		c.Lane, c.InLane = uint8(l.kind), 0
 	}
-	c.InLane = min(c.InLane+1, maxTakenBack)
+	c.InLane = min(c.InLane+1, laneShare)
 }
-
-// maxTakenBack is an address's share of a lane.
-const maxTakenBack = 5
 
 // takeBack takes a new reader's pages out of their lane, as of when they were added.
 func (g *Gate) takeBack(r *request, c *ledger.Client) {

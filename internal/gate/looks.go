@@ -104,16 +104,14 @@ func (g *Gate) noteMetadata(v *visit.Visit) {
 
 // checkClientHints needs no arming: a proxy may drop the hints, but does not make them up.
 func checkClientHints(v *visit.Visit) visit.Disguise {
-	hints := v.Get(visit.ClientHints)
-	if !strings.Contains(hints, `v="`) {
+	_, versions, found := strings.Cut(v.Get(visit.ClientHints), `v="`)
+	if !found {
 		return visit.NoDisguise
 	}
-	for version := range strings.SplitSeq(hints, `"`) {
-		major, _, _ := strings.Cut(version, ".")
-		if v.Browser.Engine == agent.Blink && major != "" && major[0] <= '9' && major[0] >= '1' {
-			if n, err := strconv.Atoi(major); err == nil && n == int(v.Browser.Version) {
-				return visit.NoDisguise
-			}
+	for ; found && v.Browser.Engine == agent.Blink; _, versions, found = strings.Cut(versions, `v="`) {
+		major := versions[:max(0, strings.IndexAny(versions, `."`))]
+		if n, err := strconv.Atoi(major); err == nil && n == int(v.Browser.Version) {
+			return visit.NoDisguise
 		}
 	}
 	return visit.OtherClientHints

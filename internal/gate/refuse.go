@@ -28,7 +28,7 @@ func (g *Gate) refuse(x Exchange, r *request) error {
 	header := w.Header()
 	page.ForbidCaching(header)
 	// One array backs all the values, where Header.Set would allocate for each.
-	values := [...]string{r.Reason.String(), refusal.ID, "text/plain; charset=utf-8", page.Policy}
+	values := [...]string{r.Reason.String(), refusal.ID, "text/plain; charset=utf-8", page.Policy, ""}
 	header["Gatekeeper-Reason"], header["Gatekeeper-Id"] = values[0:1:1], values[1:2:2]
 	if refusal.RetryAfter > 0 || r.Status != http.StatusForbidden {
 		header.Set("Retry-After", strconv.Itoa(page.Seconds(refusal.RetryAfter)))
@@ -44,12 +44,17 @@ func (g *Gate) refuse(x Exchange, r *request) error {
 	defer spareBodies.Put(body)
 	if html {
 		*body = refusal.AppendHTML((*body)[:0])
-		values[2], header["Content-Security-Policy"] = "text/html; charset=utf-8", values[3:]
+		values[2], header["Content-Security-Policy"] = "text/html; charset=utf-8", values[3:4:4]
 	} else {
 		*body = refusal.AppendText((*body)[:0])
 	}
-	header["Content-Type"] = values[2:3:3]
-	send(w, r.Visit, *body)
+	// Without its length, a page would be sent in chunks.
+	values[4] = strconv.Itoa(len(*body))
+	header["Content-Type"], header["Content-Length"] = values[2:3:3], values[4:]
+	w.WriteHeader(r.Status)
+	// A client that has gone needs no error page.
+	n, _ := w.Write(*body)
+	r.Bytes = int64(n)
 	return nil
 }
 

@@ -69,10 +69,14 @@ func (w *window) usage(most int, span time.Duration, now time.Time) (u Usage) {
 		return u
 	}
 	u.Count = w.total()
-	u.Reached = u.Count >= most
-	for age, left := slots-1, u.Count; age >= 0 && left >= most; age-- {
-		left -= int(w.counts[age])
-		u.Wait = time.Unix(0, (slot+int64(behind+slots-age))*slotWidth(span)).Sub(now)
+	if u.Reached = u.Count >= most; !u.Reached {
+		return u
 	}
+	// The wait ends when the oldest slots have dropped out.
+	age := slots
+	for left := u.Count; age > 0 && left >= most; age-- {
+		left -= int(w.counts[age-1])
+	}
+	u.Wait = time.Duration((slot+int64(behind+slots-age))*slotWidth(span) - now.UnixNano())
 	return u
 }

@@ -2,6 +2,7 @@ package text
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -38,11 +39,16 @@ var logWord = regexp.MustCompile(`(?:\\.|[^\s"\\])+`)
 // ShownLine applies [ShownURL] to every word of a log's line, for a line whose fields cannot be told apart.
 func ShownLine(line string) string { return logWord.ReplaceAllStringFunc(line, ShownURL) }
 
-var (
-	// secretFolder is a name after which a path commonly has a token, which may then be short or chosen by hand.
-	secretFolder = regexp.MustCompile(`(?i)(hook|token|secret|key|reset|password|invite|invitation|confirm|verify|activate|unsubscribe|session|magic)s?$`)
-	mailAddress  = regexp.MustCompile(`[\w.+-]+(@|%40)[A-Za-z][\w-]*\.[\w.-]+`)
+var secretFolders = strings.Fields("hook token secret key reset password invite invitation confirm verify activate unsubscribe session magic")
 
+// holdsSecrets reports whether a path commonly has a token after this folder, which may then be short or chosen by hand.
+func holdsSecrets(folder string) bool {
+	folder = strings.TrimSuffix(strings.ToLower(folder), "s")
+	return slices.ContainsFunc(secretFolders, func(word string) bool { return strings.HasSuffix(folder, word) })
+}
+
+var (
+	mailAddress  = regexp.MustCompile(`[\w.+-]+(@|%40)[A-Za-z][\w-]*\.[\w.-]+`)
 	leadingWords = regexp.MustCompile(`^(?:[a-z]{3,15}[-_.;])*`)
 	fileEnding   = regexp.MustCompile(`(?:\.[a-z][a-z0-9]{0,4}){1,2}$`)
 )
@@ -67,7 +73,7 @@ func shownName(name, folder string) string {
 	if strings.Contains(name, "@") || strings.Contains(name, "%40") {
 		name = mailAddress.ReplaceAllLiteralString(name, "*")
 	}
-	if !LooksSecret(name) && (len(name) < shortestToken || strings.Contains(name, "*") || !hasDigitOrCapital(name[1:]) || !secretFolder.MatchString(folder)) {
+	if !LooksSecret(name) && (len(name) < shortestToken || strings.Contains(name, "*") || !hasDigitOrCapital(name[1:]) || !holdsSecrets(folder)) {
 		return name
 	}
 	ending := fileEnding.FindString(name)
