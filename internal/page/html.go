@@ -45,8 +45,8 @@ var escape = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&
 // open sets a referrer policy so that the site's own, if it is no-referrer, does not hide where the press came from.
 func open(out []byte, in *wording, site, title, heading string) []byte {
 	out = join(out, `<!doctype html>
-<html lang="`, in.tag)
-	if in.rightToLeft {
+<html lang="`, in.Tag)
+	if in.RightToLeft {
 		out = append(out, `" dir="rtl`...)
 	}
 	site = escape(site)
@@ -64,8 +64,8 @@ func (r *Refusal) AppendHTML(out []byte) []byte {
 		return append(r.appendFacts(out, "What to do"), closing...)
 	}
 	in := wordingFor(r.Button.Languages)
-	out = open(out, in, r.Site, in.press, in.headings[r.Button.Trouble])
-	if advice := in.advice[r.Button.Trouble]; advice != "" {
+	out = open(out, in, r.Site, in.Press, in.Troubles[r.Button.Trouble].Heading)
+	if advice := in.Troubles[r.Button.Trouble].Advice; advice != "" {
 		out = join(out, "<p>", advice, "</p>\n")
 	}
 	out = join(out, `<form method="post" action="`, escape(r.Button.Action))
@@ -78,15 +78,15 @@ func (r *Refusal) AppendHTML(out []byte) []byte {
 		out = append(out, `" data-automatic="`...)
 	}
 	// The button has a name because Lynx sends a form with no field as a GET.
-	out = join(out, `"><button type="submit" name="continue" value="`, in.press, `">`, in.press, "</button>")
+	out = join(out, `"><button type="submit" name="continue" value="`, in.Press, `">`, in.Press, "</button>")
 	if r.Button.OfferTab {
-		out = join(out, ` <a href="" target="_blank">`, in.newTab, "</a>")
+		out = join(out, ` <a href="" target="_blank">`, in.NewTab, "</a>")
 	}
 	// A text browser ignores the hidden attribute, so the words are the style's to show.
-	out = join(out, "</form>\n", `<p id="stays" role="status" hidden data-text="`, in.download, `"></p>
-<details><summary>`, in.why, "</summary>\n<p>", in.cookie, "</p>\n")
+	out = join(out, "</form>\n", `<p id="stays" role="status" hidden data-text="`, in.Download, `"></p>
+<details><summary>`, in.Why, "</summary>\n<p>", in.Cookie, "</p>\n")
 	if in != english {
-		out = join(out, `<p class="note">`, in.translated, "</p>\n")
+		out = join(out, `<p class="note">`, in.Translated, "</p>\n")
 	}
 	out = join(out, `<div lang="en" dir="ltr"><p>`, escape(r.Reason.Meaning()), "</p>\n")
 	return join(r.appendFacts(out, "If you run a bot"), "</div></details><script>", script, "</script>", closing)

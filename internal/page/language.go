@@ -1,51 +1,44 @@
 package page
 
 import (
+	_ "embed"
+	"fmt"
 	"hash/maphash"
 
+	"github.com/BurntSushi/toml"
 	"golang.org/x/text/language"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/lru"
 )
 
-// wording is all that a reader is told, in one language. It goes into the page unescaped.
+// wording is all that a reader is told, in one language.
 type wording struct {
-	tag         string
-	rightToLeft bool
+	Tag         string
+	RightToLeft bool `toml:"right_to_left"`
+	Troubles    [troubles]struct{ Heading, Advice string }
+	NewTab      string `toml:"new_tab"`
 
-	headings, advice [troubles]string
-
-	press, newTab, download, why, cookie string
-	// translated says that a model translated the page, and that the details are in English.
-	translated string
+	Press, Download, Why, Cookie, Translated string
 }
 
-var english = &wording{
-	tag: "en",
-	headings: [...]string{
-		NoTrouble:  "This site limits bots, so please confirm that you are a person.",
-		NewAddress: "Your network address has changed, so please confirm once more.",
-		Crowded:    "Many pages are being read from your network just now.",
-		Busy:       "This site is very busy just now.",
-	},
-	advice: [...]string{
-		NewAddress: "If this keeps happening, switch off your VPN or try another network.",
-		Crowded:    "Please wait up to a minute, then continue.",
-		Busy:       "This page will try again in a few seconds.",
-	},
-	press: "Continue", newTab: "Open in a new tab", download: "If a download has started, you can close this page.",
-	why: "Why am I seeing this?", cookie: "The button sets one cookie, which lets this browser in for a day.",
+//go:embed languages.toml
+var languagesFile string
+
+func readLanguages() ([]*wording, language.Matcher) {
+	var file struct{ Language []*wording }
+	if _, err := toml.Decode(languagesFile, &file); err != nil {
+		panic(fmt.Sprint("page: languages.toml: ", err))
+	}
+	var tags []language.Tag
+	for _, w := range file.Language {
+		tags = append(tags, language.MustParse(w.Tag))
+	}
+	return file.Language, language.NewMatcher(tags)
 }
 
 var (
-	wordings = append([]*wording{english}, translations...)
-	matcher  = func() language.Matcher {
-		var tags []language.Tag
-		for _, w := range wordings {
-			tags = append(tags, language.MustParse(w.tag))
-		}
-		return language.NewMatcher(tags)
-	}()
+	wordings, matcher = readLanguages()
+	english           = wordings[0]
 
 	// Matching a header costs several times as much as writing the page, and a flood repeats a few headers.
 	matched     = lru.New[uint64, *wording](256)

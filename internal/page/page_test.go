@@ -1,7 +1,6 @@
 package page
 
 import (
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -58,7 +57,7 @@ func TestTheReadersLanguageIsChosen(t *testing.T) {
 		"zh-CN,zh;q=0.9": "zh-Hans", "zh-TW": "zh-Hant", "zh-HK": "zh-Hant", "ar-EG": "ar",
 	} {
 		// The second answer comes from the cache.
-		if first, second := wordingFor(accepted).tag, wordingFor(accepted).tag; first != want || second != want {
+		if first, second := wordingFor(accepted).Tag, wordingFor(accepted).Tag; first != want || second != want {
 			t.Errorf("%q: got %s, then %s; want %s", accepted, first, second, want)
 		}
 	}
@@ -66,21 +65,25 @@ func TestTheReadersLanguageIsChosen(t *testing.T) {
 
 func TestEveryTranslationIsWholeAndMarked(t *testing.T) {
 	phrases := func(w *wording) []string {
-		return slices.Concat(w.headings[:], w.advice[NewAddress:], []string{w.press, w.newTab, w.download, w.why, w.cookie, w.translated})
+		all := []string{w.Press, w.NewTab, w.Download, w.Why, w.Cookie, w.Translated, w.Troubles[NoTrouble].Heading}
+		for _, trouble := range w.Troubles[NewAddress:] {
+			all = append(all, trouble.Heading, trouble.Advice)
+		}
+		return all
 	}
-	for _, in := range translations {
+	for _, in := range wordings[1:] {
 		var pages []byte
 		for trouble := range troubles {
-			r := Refusal{Reason: reason.Swarm, Button: Button{Action: "?", Languages: in.tag, Trouble: trouble, OfferTab: true}}
+			r := Refusal{Reason: reason.Swarm, Button: Button{Action: "?", Languages: in.Tag, Trouble: trouble, OfferTab: true}}
 			pages = r.AppendHTML(pages)
 		}
 		for i, phrase := range phrases(in) {
 			if phrase == "" || phrase == phrases(english)[i] || escape(phrase) != phrase || !strings.Contains(string(pages), phrase) {
-				t.Errorf("%s: phrase %d, %q, is missing, untranslated or not plain text", in.tag, i, phrase)
+				t.Errorf("%s: phrase %d, %q, is missing, untranslated or not plain text", in.Tag, i, phrase)
 			}
 		}
-		if rightToLeft := strings.Contains(string(pages), `dir="rtl"`); rightToLeft != (in.tag == "ar") {
-			t.Errorf("%s: right to left is %v", in.tag, rightToLeft)
+		if rightToLeft := strings.Contains(string(pages), `dir="rtl"`); rightToLeft != (in.Tag == "ar") {
+			t.Errorf("%s: right to left is %v", in.Tag, rightToLeft)
 		}
 	}
 }
