@@ -31,16 +31,16 @@ const (
 
 // Served returns the answer of a site that served body.
 func Served(body []byte) Answer {
-	e := versionOf(body)
-	switch warnings := e.File.Warnings(); {
-	case e.binds():
-		return Answer{version: e, outcome: served}
+	v := versionOf(body)
+	switch warnings := v.File.Warnings(); {
+	case v.binds():
+		return Answer{version: v, outcome: served}
 	case len(body) == 0:
 		return none(missing, "it is empty")
 	case len(warnings) > 0 && warnings[0].Line == 0:
-		return Answer{version: e, outcome: missing, cause: warnings[0].Message}
+		return Answer{version: v, outcome: missing, cause: warnings[0].Message}
 	}
-	return Answer{version: e, outcome: missing, cause: "it has no User-agent line"}
+	return Answer{version: v, outcome: missing, cause: "it has no User-agent line"}
 }
 
 // Failed returns the answer of a site that gave none.
@@ -50,15 +50,15 @@ func none(how outcome, cause string) Answer {
 	return Answer{version: noRules.version, outcome: how, cause: cause}
 }
 
-// capture is the ResponseWriter of our own request. Once it has called enough it
-// changes nothing but header, so the rest may be read while the handler winds down.
+// capture is a ResponseWriter that keeps as much of a robots.txt as is used. Once it is
+// full it changes nothing but header, so the rest may be read while the handler winds down.
 type capture struct {
-	header http.Header
-	enough func()
+	header   http.Header
+	overflow func(rest []byte) (int, error) // is written what does not fit
 
 	status             int // zero if nothing was written, which stands for 200
 	location, encoding string
-	body               bytes.Buffer
+	body               []byte
 }
 
 func (c *capture) Header() http.Header { return c.header }
@@ -71,22 +71,24 @@ func (c *capture) WriteHeader(status int) {
 	}
 }
 
-func (c *capture) Write(p []byte) (n int, err error) {
+func (c *capture) Write(p []byte) (int, error) {
 	c.WriteHeader(http.StatusOK)
-	if room := maxRobots - c.body.Len(); room > 0 {
-		n, err = c.body.Write(p[:min(len(p), room)])
+	kept := min(len(p), maxRobots-len(c.body))
+	if kept > 0 {
+		c.body = append(c.body, p[:kept]...)
 	}
-	if n < len(p) {
-		c.enough()
-		return n, io.ErrShortWrite
+	if kept == len(p) {
+		return kept, nil
 	}
-	return n, err
+	n, err := c.overflow(p[kept:])
+	return kept + n, err
 }
 
-func (c *capture) answer() Answer {
+// answer says what the body means under that status.
+func (c *capture) answer(status int) Answer {
 	const clientGone = 499
-	cause := fmt.Sprintf("the site answered %d", c.status)
-	switch status := c.status; {
+	cause := fmt.Sprintf("the site answered %d", status)
+	switch {
 	case status >= clientGone || status == http.StatusTooManyRequests:
 		return none(failed, cause)
 	case status == http.StatusNotFound || status == http.StatusGone:
@@ -96,7 +98,7 @@ func (c *capture) answer() Answer {
 	case status >= http.StatusMultipleChoices || status == http.StatusPartialContent:
 		return none(refused, fmt.Sprintf("the site refused the gate's own request with %d", status))
 	}
-	body := c.body.Bytes()
+	body := c.body
 	switch c.encoding {
 	case "", "identity":
 	case "gzip", "x-gzip":

@@ -27,8 +27,11 @@ const (
 	maxRobots = rules.MaxSize + 1
 )
 
-// OwnFetch marks our request for a site's robots.txt. It travels in the context, which no client can set.
+// OwnFetch asks a server for a site's robots.txt within the process, through all its routes, so that the
+// answer is what a crawler would get. It never dials. It travels in its requests' context, which no client can set.
 type OwnFetch struct {
+	server  http.Handler
+	local   net.Addr
 	probe   bool // it only asks whether /robots.txt passes through a gate
 	sawGate atomic.Bool
 }
@@ -50,14 +53,6 @@ func (own *OwnFetch) MeetGate(w http.ResponseWriter) (goOn bool) {
 	return !own.probe
 }
 
-// fetcher asks a server for a site's robots.txt within the process, through all
-// its routes, so that the answer is what a crawler would get. It never dials.
-type fetcher struct {
-	server http.Handler
-	local  net.Addr
-	own    *OwnFetch
-}
-
 // Source gets a site's robots.txt. One that reads a file also sends the site a request if probe is
 // set, to learn whether clients' requests for /robots.txt pass the gate.
 type Source func(ctx context.Context, probe bool) Answer
@@ -66,26 +61,25 @@ type Source func(ctx context.Context, probe bool) Answer
 // file if that is set. It keeps nothing of r, which is gone by the time it runs.
 func Ask(server http.Handler, r *http.Request, name string, https bool, file string) Source {
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
-	f := fetcher{server: server, local: local, own: &OwnFetch{probe: file != ""}}
+	own := &OwnFetch{server: server, local: local, probe: file != ""}
 	start := &url.URL{Scheme: "http", Host: name, Path: Path}
 	if https {
 		start.Scheme = "https"
 	}
 	return func(ctx context.Context, probe bool) (answer Answer) {
-		if f.own.probe {
-			if probe {
-				probeCtx, cancel := context.WithTimeout(ctx, overdueWait)
-				_, _ = f.get(probeCtx, start)
-				cancel()
-			}
-			body, err := ReadFile(file)
-			if answer = Served(body); err != nil {
-				answer = Failed(err)
-			}
+		if file == "" {
+			answer = own.follow(ctx, start)
+		} else if body, err := ReadFile(file); err != nil {
+			answer = Failed(err)
 		} else {
-			answer = f.follow(ctx, start)
+			answer = Served(body)
 		}
-		answer.metNoGate, answer.plainHTTP = !f.own.sawGate.Load(), !https
+		if file != "" && probe {
+			ctx, cancel := context.WithTimeout(ctx, overdueWait)
+			defer cancel()
+			_, _ = own.get(ctx, start) // all that matters is whether it meets a gate
+		}
+		answer.metNoGate, answer.plainHTTP = !own.sawGate.Load(), !https
 		return answer
 	}
 }
@@ -100,14 +94,14 @@ func ReadFile(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, maxRobots))
 }
 
-func (f fetcher) follow(ctx context.Context, target *url.URL) Answer {
+func (own *OwnFetch) follow(ctx context.Context, target *url.URL) Answer {
 	name := target.Host
 	for range maxRedirects + 1 {
-		got, err := f.get(ctx, target)
+		got, err := own.get(ctx, target)
 		if err != nil {
 			return Failed(err)
 		}
-		answer := got.answer()
+		answer := got.answer(got.status)
 		if answer.outcome != moved {
 			return answer
 		}
@@ -119,61 +113,53 @@ func (f fetcher) follow(ctx context.Context, target *url.URL) Answer {
 	return none(moved, "it redirects more than five times")
 }
 
-func (f fetcher) get(ctx context.Context, target *url.URL) (*capture, error) {
-	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, ownFetchKey{}, f.own))
-	defer cancel(nil)
-	if f.local != nil {
-		ctx = context.WithValue(ctx, http.LocalAddrContextKey, f.local)
-	}
-	r := (&http.Request{
-		Method: http.MethodGet, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Body: http.NoBody,
-		Host: target.Host, RemoteAddr: FetchAddr, RequestURI: target.RequestURI(),
-		URL:    &url.URL{Path: target.Path, RawPath: target.RawPath, RawQuery: target.RawQuery},
-		Header: http.Header{"User-Agent": {FetchAgent}, "Accept": {"text/plain, */*"}, "Accept-Encoding": {"identity"}},
-	}).WithContext(ctx)
-	if target.Scheme == "https" {
-		// Made afresh, since the client's own state may hold its certificate.
-		r.TLS = &tls.ConnectionState{Version: tls.VersionTLS13, HandshakeComplete: true, ServerName: target.Hostname()}
-	}
-	got := &capture{header: http.Header{}, enough: func() { cancel(errEnough) }}
-	return got, f.serve(got, r)
-}
-
-var errEnough = errors.New("the rest of the file is not read")
+var errAnswered = errors.New("the answer is complete, or as long as is read")
 
 // unfinished counts the requests that a handler still holds. FastCGI's ignores
 // their context, so one ends only when its upstream answers or hangs up.
 var unfinished = make(chan struct{}, 1024)
 
-// serve returns when the request's context ends, even if its handler does not.
-func (f fetcher) serve(got *capture, r *http.Request) error {
+// get returns when ctx ends, even if the handler does not.
+func (own *OwnFetch) get(ctx context.Context, target *url.URL) (*capture, error) {
 	select {
 	case unfinished <- struct{}{}:
 	default:
-		return errors.New("too many earlier requests for robots.txt are still unanswered")
+		return nil, errors.New("too many earlier requests for robots.txt are still unanswered")
 	}
-	ended := make(chan error, 1)
+	ctx, end := context.WithCancelCause(ctx)
+	got := &capture{header: http.Header{}, overflow: func([]byte) (int, error) {
+		end(errAnswered)
+		return 0, io.ErrShortWrite
+	}}
 	go func() {
 		defer func() {
 			<-unfinished
 			// abort and reverse_proxy end a response with a panic, which net/http would have caught.
 			if cause := recover(); cause != nil {
-				ended <- fmt.Errorf("the site broke off its answer: %v", cause)
+				end(fmt.Errorf("the site broke off its answer: %v", cause))
 			}
-			close(ended)
+			end(errAnswered) // only the first cause counts
 		}()
-		f.server.ServeHTTP(got, r)
+		own.server.ServeHTTP(got, own.request(ctx, target))
 	}()
-	ctx := r.Context()
-	select {
-	case err := <-ended:
-		if ctx.Err() == nil {
-			return err
-		}
-	case <-ctx.Done():
+	<-ctx.Done()
+	if err := context.Cause(ctx); !errors.Is(err, errAnswered) {
+		return nil, err
 	}
-	if cause := context.Cause(ctx); !errors.Is(cause, errEnough) {
-		return fmt.Errorf("the site did not answer in time: %w", cause)
+	return got, nil
+}
+
+func (own *OwnFetch) request(ctx context.Context, target *url.URL) *http.Request {
+	r := &http.Request{
+		Method: http.MethodGet, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Body: http.NoBody,
+		Host: target.Host, RemoteAddr: FetchAddr, RequestURI: target.RequestURI(),
+		URL:    &url.URL{Path: target.Path, RawPath: target.RawPath, RawQuery: target.RawQuery},
+		Header: http.Header{"User-Agent": {FetchAgent}, "Accept": {"text/plain, */*"}, "Accept-Encoding": {"identity"}},
 	}
-	return nil
+	if target.Scheme == "https" {
+		// Made afresh, since the client's own state may hold its certificate.
+		r.TLS = &tls.ConnectionState{Version: tls.VersionTLS13, HandshakeComplete: true, ServerName: target.Hostname()}
+	}
+	ctx = context.WithValue(ctx, http.LocalAddrContextKey, own.local)
+	return r.WithContext(context.WithValue(ctx, ownFetchKey{}, own))
 }

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/finding"
@@ -60,13 +59,6 @@ type Cache struct {
 	pools map[string]*pool
 }
 
-// entry is a site's place in the cache.
-type entry struct {
-	seen    atomic.Int64 // Unix seconds
-	charged []*version
-	dropped bool
-}
-
 // NewCache returns an empty cache. It starts nothing until a site's rules are needed.
 func NewCache(opts CacheOptions) *Cache {
 	c := &Cache{opts: opts, made: opts.Now(), users: map[*version]int{}, pools: map[string]*pool{}}
@@ -107,8 +99,7 @@ func (c *Cache) Known(host string) *Site {
 }
 
 func (c *Cache) add(name string) *Site {
-	s, pattern := New(name, nil), ""
-	s.cached = true
+	s, pattern := New(name, notYet), ""
 	if c.opts.Wildcard != nil {
 		pattern = c.opts.Wildcard(name)
 	}
@@ -133,7 +124,7 @@ func (c *Cache) add(name string) *Site {
 // load for a new site, and is not safe for concurrent use.
 func (c *Cache) Fixed(host string, now time.Time, load func(name string) (*Robots, error)) (*Site, error) {
 	s := c.Get(host, now)
-	if s.robots.Load() == nil {
+	if s.RulesUnavailable() {
 		robots, err := load(s.Name)
 		if err != nil {
 			return nil, err

@@ -26,21 +26,22 @@ const (
 	maxStoredBytes = 4 << 20
 )
 
-// saved is how a site stands with the store.
-type saved struct {
-	restored      bool // the store has answered, so that a save overwrites nothing unseen
-	restoreFailed bool
+// historyState is how far the search for a site's stored copy has come.
+type historyState uint8
 
-	stored        *Robots
-	storedMissing time.Time
-	storedAt      time.Time
-}
+const (
+	reading    historyState = iota
+	unreadable              // the store failed, and is tried again with each fetch
+	restored                // so a save overwrites nothing unseen
+)
 
 // index lists the hosts of a pool that have a history, so that an invented one costs the store nothing.
 type index struct {
-	list     func() error
-	failedAt time.Time
-	hosts    map[string]bool
+	listing  sync.Mutex // held while the store is read, and guards these two
+	listedAt time.Time
+	listErr  error
+
+	hosts map[string]bool
 	// What this config has added.
 	addedDistinct, addedOthers, addedBytes int
 }
@@ -52,22 +53,24 @@ func (c *Cache) noteName(s *Site) string {
 	return notePrefix(s) + strconv.FormatUint(xxhash.Sum64String(c.opts.Origin), 36)
 }
 
-// startRestoring looks for the stored copy, unless that is done or under way. The site's mutex is held.
-func (c *Cache) startRestoring(s *Site) {
-	if last := s.restoring.Load(); s.restored || last.running() || last != nil && time.Since(last.started) < soon {
-		return
+func (c *Cache) startRestoring(s *Site) { c.start(&s.restoring, func() { c.restore(s) }) }
+
+// restore puts the stored copy in force. What the site has answered while the store took its time comes after it.
+func (c *Cache) restore(s *Site) {
+	notes, err := c.notesOf(s) // the ledger logs a store's outage itself
+	stored := c.decodeHistory(s, notes)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// A note that still waits for a failing store is newer than any in it.
+	if s.history = restored; err != nil && stored == nil {
+		s.history = unreadable
 	}
-	s.restoring.Store(c.start(func() {
-		// The ledger logs a store's outage itself.
-		notes, err := c.notesOf(s)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.stored == nil {
-			c.restore(s, notes)
-		}
-		s.restored, s.restoreFailed = err == nil, err != nil
-		c.saveAndReport(s, c.opts.Now())
-	}))
+	held, now := s.Robots(), c.opts.Now()
+	if stored != nil {
+		held = stored.next(c.amended(s, stored.own), stored.own, now) // opt_out may have changed
+		held.missingSince, s.stored = stored.missingSince, stored
+	}
+	c.update(s, held, now)
 }
 
 func (c *Cache) notes(prefix string) ([]ledger.Note, error) {
@@ -77,93 +80,62 @@ func (c *Cache) notes(prefix string) ([]ledger.Note, error) {
 }
 
 func (c *Cache) notesOf(s *Site) ([]ledger.Note, error) {
-	p := s.pool
-	if p == nil {
-		return c.notes(notePrefix(s))
-	}
-	p.mu.Lock()
-	if p.list == nil || !p.failedAt.IsZero() && time.Since(p.failedAt) >= soon {
-		p.list, p.failedAt = sync.OnceValue(func() error { return c.listHosts(p) }), time.Time{}
-	}
-	list := p.list
-	p.mu.Unlock()
-
-	err := list()
-	p.mu.Lock()
-	listed := p.hosts[s.Name]
-	p.mu.Unlock()
-	if !listed {
-		return nil, err
+	if s.pool != nil {
+		if listed, err := c.isListed(s.pool, s.Name); !listed {
+			return nil, err
+		}
 	}
 	return c.notes(notePrefix(s))
 }
 
-// listHosts fills a pool's index.
-func (c *Cache) listHosts(p *pool) error {
-	notes, err := c.notes(folder)
-	hosts := map[string]bool{}
-	for _, note := range notes {
-		host, _, _ := strings.Cut(strings.TrimPrefix(note.Name, folder), "/")
-		hosts[strings.Clone(host)] = true
+// isListed looks a host up in the pool's index, which it fills first if need be.
+func (c *Cache) isListed(p *pool, name string) (bool, error) {
+	p.listing.Lock()
+	defer p.listing.Unlock()
+	var notes []ledger.Note
+	if p.listedAt.IsZero() || p.listErr != nil && time.Since(p.listedAt) >= soon {
+		notes, p.listErr = c.notes(folder)
+		p.listedAt = time.Now()
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.hosts = hosts; err != nil {
-		p.failedAt = time.Now()
+	for _, note := range notes {
+		host, _, _ := strings.Cut(strings.TrimPrefix(note.Name, folder), "/")
+		p.hosts[strings.Clone(host)] = true
 	}
-	return err
+	return p.hosts[name], p.listErr
 }
 
 // decodeHistory reads this origin's note. Failing that it takes one from before this
 // config, as the owner may have moved the site to another port or file.
-func (c *Cache) decodeHistory(s *Site, notes []ledger.Note) (_ *Robots, missingSince time.Time) {
-	var best *ledger.Note
-	name, prefix := c.noteName(s), notePrefix(s)
-	for i, note := range notes {
-		if note.Name == name {
-			best = &notes[i]
+func (c *Cache) decodeHistory(s *Site, notes []ledger.Note) *Robots {
+	var best ledger.Note
+	for _, note := range notes {
+		if note.Name == c.noteName(s) {
+			best = note
 			break
 		}
-		if strings.HasPrefix(note.Name, prefix) && note.Expires.Before(c.made.Add(historyLife-time.Second)) &&
-			(best == nil || note.Expires.After(best.Expires)) {
-			best = &notes[i]
+		if note.Expires.Before(c.made.Add(historyLife-time.Second)) && note.Expires.After(best.Expires) {
+			best = note
 		}
 	}
-	if best == nil {
-		return nil, missingSince
-	}
-	robots, missingSince, err := decodeRobots(best.Value)
-	if err != nil {
+	robots, err := decodeRobots(best.Value)
+	if err != nil && best.Name != "" {
 		c.opts.Logger.Warn("the stored history of robots.txt cannot be read, and starts afresh", "site", s.Name, "error", err)
 	}
-	return robots, missingSince
-}
-
-// restore puts the stored copy in force. What the site has answered while the store took its time comes after it.
-func (c *Cache) restore(s *Site, notes []ledger.Note) {
-	robots, missingSince := c.decodeHistory(s, notes)
-	if robots == nil {
-		return
-	}
-	now := c.opts.Now()
-	s.stored, s.storedMissing, s.missingSince = robots, missingSince, missingSince
-	c.install(s, robots)
-	c.adopt(s, robots.own, now) // opt_out may have changed
-	if s.answer.outcome != unasked {
-		c.update(s, now)
-	}
+	return robots
 }
 
 // save stores the history of s if it has changed, and otherwise once a day while the site confirms it.
 func (c *Cache) save(s *Site, now time.Time) {
 	robots := s.Robots()
-	unchanged := robots == s.stored && s.missingSince.Equal(s.storedMissing)
-	if robots == noRules || unchanged && (now.Sub(s.storedAt) < Grace || s.answer.outcome == failed) || s.pool != nil && !s.pool.mayStore(s) {
+	unchanged := s.stored != nil && robots.equal(s.stored)
+	if !robots.isCopy() || unchanged && (now.Sub(s.storedAt) < Grace || s.answer.outcome == failed) || s.pool != nil && !s.pool.mayStore(s) {
 		return
 	}
-	value, err := robots.encode(s.missingSince)
+	value, err := robots.encode()
 	if err == nil && c.opts.Ledger.PutNote(ledger.Note{Name: c.noteName(s), Value: value, Expires: now.Add(historyLife)}) {
-		s.stored, s.storedMissing, s.storedAt = robots, s.missingSince, now
+		s.stored, s.storedAt = robots, now
 	}
 }
 
@@ -201,8 +173,8 @@ type storedVersion struct {
 	ReplacedAt time.Time `json:"replaced_at"`
 }
 
-func (r *Robots) encode(missingSince time.Time) ([]byte, error) {
-	stored := storedRobots{Format: historyFormat, Body: r.body, MissingSince: missingSince}
+func (r *Robots) encode() ([]byte, error) {
+	stored := storedRobots{Format: historyFormat, Body: r.body, MissingSince: r.missingSince}
 	if r.own != r.version {
 		stored.Own = new(append([]byte{}, r.own.body...)) // not nil, which would be written as null
 	}
@@ -212,20 +184,21 @@ func (r *Robots) encode(missingSince time.Time) ([]byte, error) {
 	return json.Marshal(stored)
 }
 
-func decodeRobots(data []byte) (r *Robots, missingSince time.Time, err error) {
+func decodeRobots(data []byte) (*Robots, error) {
 	var stored storedRobots
 	if err := json.Unmarshal(data, &stored); err != nil {
-		return nil, missingSince, err
+		return nil, err
 	}
 	if stored.Format != historyFormat {
-		return nil, missingSince, fmt.Errorf("it has format %d, and this version reads %d", stored.Format, historyFormat)
+		return nil, fmt.Errorf("it has format %d, and this version reads %d", stored.Format, historyFormat)
 	}
-	r = NewRobots(stored.Body)
+	r := NewRobots(stored.Body)
+	r.missingSince = stored.MissingSince
 	if stored.Own != nil {
 		r.own = versionOf(*stored.Own)
 	}
 	for _, old := range stored.Earlier {
 		r.earlier = append(r.earlier, replaced{versionOf(old.Body), old.ReplacedAt})
 	}
-	return r, stored.MissingSince, nil
+	return r, nil
 }

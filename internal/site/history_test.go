@@ -134,11 +134,11 @@ func TestASlowOrFailingStoreLosesNoHistory(t *testing.T) {
 const storedV1 = `{"format":1,"body":"VXNlci1hZ2VudDogKgpEaXNhbGxvdzogLwo=","earlier":[{"body":"","replaced_at":"2030-01-01T12:00:00Z"}]}`
 
 func TestStoredFormats(t *testing.T) {
-	r, _, err := decodeRobots([]byte(storedV1))
+	r, err := decodeRobots([]byte(storedV1))
 	if err != nil || r.File.Allowed("bot", "/a") || len(r.earlier) != 1 || r.earlier[0].at.Hour() != 12 {
 		t.Errorf("format 1: %+v, %v", r, err)
 	}
-	if _, _, err := decodeRobots([]byte(`{"format":2}`)); err == nil {
+	if _, err := decodeRobots([]byte(`{"format":2}`)); err == nil {
 		t.Error("a newer format was read")
 	}
 }
@@ -147,15 +147,15 @@ func FuzzDecodeRobots(f *testing.F) {
 	f.Add([]byte(storedV1))
 	f.Add([]byte(`{"format":1,"body":"VXNlci1hZ2VudDogKgo=","own":"","missing_since":"2030-01-01T12:00:00Z"}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		r, _, err := decodeRobots(data)
+		r, err := decodeRobots(data)
 		if err != nil {
 			return
 		}
-		again, err := r.encode(time.Time{})
+		again, err := r.encode()
 		if err != nil {
 			return
 		}
-		if back, _, err := decodeRobots(again); err != nil || string(back.body) != string(r.body) || back.own != r.own || len(back.earlier) != len(r.earlier) {
+		if back, err := decodeRobots(again); err != nil || string(back.body) != string(r.body) || back.own != r.own || len(back.earlier) != len(r.earlier) {
 			t.Errorf("%q does not survive a round trip: %v", data, err)
 		}
 	})

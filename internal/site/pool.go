@@ -1,10 +1,12 @@
 package site
 
 import (
+	"cmp"
 	"iter"
 	"net/netip"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
@@ -40,13 +42,13 @@ func WildcardFor(host string, patterns iter.Seq[string]) string {
 // any number. Only rules that no other has show a host to be a site of its own. The
 // rest share one Scope, and budgets of fetches.
 type pool struct {
-	scope   ledger.Scope
-	holders *lru.Table[digest, string] // the first host to have each file
+	scope    ledger.Scope
+	holders  *lru.Table[digest, string] // the first host to have each file
+	reported atomic.Int64               // how often a host that is not distinct has wanted a place on the board
 
-	mu       sync.Mutex // taken after a site's
-	founder  string     // the first host with rules; it has nobody to differ from
-	budgets  map[budgetKey]*budget
-	reported int // hosts that are not distinct, and may have findings
+	mu      sync.Mutex // taken after a site's
+	founder string     // the first host with rules; it has nobody to differ from
+	budgets map[budgetKey]*budget
 	index
 }
 
@@ -72,7 +74,10 @@ type budget struct {
 }
 
 func newPool(pattern string) *pool {
-	return &pool{scope: ledger.ScopeOf(ledger.SiteOf(pattern)), holders: lru.New[digest, string](4 * maxStored), budgets: map[budgetKey]*budget{}}
+	return &pool{
+		scope: ledger.ScopeOf(ledger.SiteOf(pattern)), holders: lru.New[digest, string](4 * maxStored),
+		budgets: map[budgetKey]*budget{}, index: index{hosts: map[string]bool{}},
+	}
 }
 
 // place works out from its rules whether s is a site of its own.
@@ -81,15 +86,11 @@ func (p *pool) place(s *Site, robots *Robots) {
 	defer p.mu.Unlock()
 	holder, view := "", *s
 	if robots.own.binds() {
-		p.holders.Update(robots.own.digest, func(name *string) {
-			if *name == "" {
-				*name = s.Name
-			}
-			holder = *name
+		p.holders.Update(robots.own.digest, func(first *string) {
+			*first = cmp.Or(*first, s.Name)
+			holder = *first
 		})
-		if p.founder == "" {
-			p.founder = s.Name
-		}
+		p.founder = cmp.Or(p.founder, s.Name)
 	}
 	s.distinct.Store(holder == s.Name)
 	if view.Scope = p.scope; ledger.SameSite(holder, s.Name) && !ledger.SameSite(holder, p.founder) {
@@ -98,8 +99,8 @@ func (p *pool) place(s *Site, robots *Robots) {
 	s.current.Store(&view)
 }
 
-// take charges one fetch to a budget, and returns the way to undo that. It returns nil if the budget is spent.
-func (p *pool) take(key budgetKey, d Demand, period time.Duration) (refund func()) {
+// take charges one fetch to a budget if it fits, and returns the way to undo that.
+func (p *pool) take(key budgetKey, d Demand, period time.Duration) (fits bool, refund func()) {
 	// A client can change the rest of its address for free.
 	network, _ := d.Client.Prefix(min(d.Client.BitLen(), 48))
 	p.mu.Lock()
@@ -110,11 +111,11 @@ func (p *pool) take(key budgetKey, d Demand, period time.Duration) (refund func(
 		p.budgets[key] = b
 	}
 	if b.total >= budgetFetches || b.byNetwork[network] >= networkFetches {
-		return nil
+		return false, func() {}
 	}
 	b.total++
 	b.byNetwork[network]++
-	return func() {
+	return true, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		b.total--

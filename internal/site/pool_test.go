@@ -190,3 +190,19 @@ func TestAFileThatHostsShareCountsOnce(t *testing.T) {
 		}
 	})
 }
+
+func TestLargeFilesStayWithinTheCap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, filler := newCache(t, nil), strings.Repeat("# filler\n", 50_000)
+		for n := range 30 {
+			load(c, tenant(n), serving(fmt.Sprintf("%sAllow: /t%d\n%s", closed, n, filler)))
+			held := 0
+			for range c.sites.Range {
+				held += compiledFactor * len(filler)
+			}
+			if held > maxCacheBytes || c.Known(tenant(n)) == nil {
+				t.Fatalf("after %d hosts, %d bytes are held, or the newest was dropped", n+1, held)
+			}
+		}
+	})
+}

@@ -1,9 +1,10 @@
 package site
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"net/netip"
-	"sync/atomic"
 	"time"
 )
 
@@ -20,18 +21,6 @@ const (
 	soon = 5 * time.Second
 )
 
-// schedule says when a site is asked. It is written under the site's mutex.
-type schedule struct {
-	askedAt, dueAt    atomic.Int64 // Unix nanoseconds
-	skippedAt         atomic.Int64 // when a fetch in the background last did not fit its budget
-	patience          atomic.Int64 // how long requests wait for asking
-	asking, restoring atomic.Pointer[task]
-
-	firstSkipped time.Time
-	failures     int  // in a row
-	wasRead      bool // a client has asked for robots.txt since the gate did
-}
-
 // Demand is a request that is to be judged by a site's rules.
 type Demand struct {
 	Time     time.Time
@@ -42,88 +31,74 @@ type Demand struct {
 // Due reports whether it is time to ask s for its robots.txt.
 func (s *Site) Due(now time.Time) bool {
 	clockSetBack := now.UnixNano() < s.askedAt.Load()-int64(time.Minute)
-	return (now.UnixNano() >= s.dueAt.Load() || clockSetBack) && !s.asking.Load().running()
+	return (now.UnixNano() >= s.dueAt.Load() || clockSetBack) && s.asking.Load() == nil
 }
 
 // Want starts whatever is due to bring the rules of s up to date. With a nil source it looks only in the store.
 func (c *Cache) Want(s *Site, d Demand, source Source) {
-	if d.Time.Sub(time.Unix(0, s.skippedAt.Load())).Abs() >= soon {
-		c.startDue(s, d, source, false)
-	}
+	s.firstRestore.Do(func() { c.startRestoring(s) })
+	c.startAsking(s, d, source, false)
 }
 
 // Need is Want with a short wait for the result. It returns the site as it then is.
 func (c *Cache) Need(ctx context.Context, s *Site, d Demand, source Source) *Site {
-	c.startDue(s, d, source, true)
-	restoring, asking := s.restoring.Load(), s.asking.Load()
-	restoring.await(ctx, overdueWait)
-	asking.await(ctx, time.Duration(s.patience.Load()))
-	if s.robots.Load() == nil {
-		asking.await(ctx, firstWait)
+	s.firstRestore.Do(func() { c.startRestoring(s) })
+	// A stored copy may show that the host is genuine, which frees its fetch of any budget.
+	s.restoring.await(ctx, overdueWait)
+	c.startAsking(s, d, source, true)
+	s.asking.await(ctx, time.Duration(s.patience.Load()))
+	if s.RulesUnavailable() {
+		s.asking.await(ctx, firstWait)
 	}
 	if !s.Robots().binds() {
-		restoring.await(ctx, firstWait)
+		s.restoring.await(ctx, firstWait)
 	}
 	return s.current.Load()
 }
 
-func (c *Cache) startDue(s *Site, d Demand, source Source, awaited bool) {
-	if source == nil && s.restoring.Load() != nil {
+// startAsking fetches the rules of s if they are due, unless s may be invented and the budget for that is spent.
+func (c *Cache) startAsking(s *Site, d Demand, source Source, awaited bool) {
+	if source == nil {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c.startRestoring(s)
-	if source == nil || !s.Due(d.Time) {
+	if !s.Due(d.Time) {
 		return
 	}
-	kind, patience := laterFetch, time.Duration(0)
+	kind, period, patience := laterFetch, min(time.Minute, c.opts.Refresh), time.Duration(0)
 	switch {
 	case s.answer.outcome == unasked:
-		kind, patience = firstFetch, restoredWait
-		if !s.firstSkipped.IsZero() && d.Time.Sub(s.firstSkipped) >= soon {
+		kind, period, patience = firstFetch, time.Minute, restoredWait
+		if d.Time.Sub(cmp.Or(s.firstSkipped, d.Time)) >= soon {
 			kind = delayedFetch
 		}
 	case s.wasRead || !s.HasRules() || d.Time.UnixNano() > s.dueAt.Load()+int64(c.opts.Refresh):
 		patience = overdueWait
 	}
-	s.patience.Store(int64(patience))
-	s.asking.Store(c.start(func() { c.fetch(s, d, source, budgetKey{kind, awaited}) }))
-}
-
-// fetch asks for the rules of s, unless s may be invented and the budget for that is spent.
-func (c *Cache) fetch(s *Site, d Demand, source Source, key budgetKey) {
-	// A stored copy may show that the host is genuine.
-	s.restoring.Load().await(c.ctx, overdueWait)
-	first, refund := key.kind != laterFetch, func() {}
+	fits, refund := true, func() {}
 	if !s.genuine() && !d.Verified {
-		period := time.Minute
-		if !first {
-			period = min(period, c.opts.Refresh)
-		}
-		refund = s.pool.take(key, d, period)
+		fits, refund = s.pool.take(budgetKey{kind, awaited}, d, period)
 	}
-	switch {
-	case refund != nil:
-		if c.ask(s, source, first); s.genuine() {
+	// Reading a file costs the site nothing, if no probe goes with it.
+	if !fits && c.opts.File == "" {
+		s.firstSkipped = cmp.Or(s.firstSkipped, d.Time)
+		return
+	}
+	if s.history == unreadable {
+		s.history = reading
+		c.startRestoring(s)
+	}
+	s.patience.Store(int64(patience))
+	c.start(&s.asking, func() {
+		if c.ask(s, source, fits && kind != laterFetch); s.genuine() {
 			refund()
 		}
-	case c.opts.File != "":
-		c.ask(s, source, false) // which costs the site nothing
-	default:
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.firstSkipped.IsZero() {
-			s.firstSkipped = d.Time
-		}
-		if !key.awaited {
-			s.skippedAt.Store(d.Time.UnixNano())
-		}
-	}
+	})
 }
 
 func (c *Cache) ask(s *Site, source Source, probe bool) {
-	ctx, cancel := context.WithTimeout(c.ctx, fetchTimeout)
+	ctx, cancel := context.WithTimeoutCause(c.ctx, fetchTimeout, errors.New("the site did not answer in time"))
 	defer cancel()
 	answer := source(ctx, probe)
 	if c.ctx.Err() != nil {
@@ -145,9 +120,8 @@ func (c *Cache) ask(s *Site, source Source, probe bool) {
 		s.readsHidden.Store(answer.metNoGate)
 	}
 	s.answer = answer
-	c.update(s, now)
+	c.update(s, s.Robots(), now)
 	s.wasRead = false
-	c.saveAndReport(s, now)
 }
 
 // noteRead brings the next fetch forward, since a client that reads an edit obeys it at once.

@@ -16,15 +16,10 @@ const (
 	maxOnBoard = 4
 )
 
-// reported is what the owner has been told of a site.
-type reported struct {
-	mayReport bool
-	linted    *digest
-}
-
 // report keeps the board true to what is known of s. The board warns of each finding once.
 func (c *Cache) report(s *Site) {
-	if !s.onBoard() {
+	s.mayReport = s.mayReport || s.genuine() || s.pool.reported.Add(1) <= maxOnBoard
+	if !s.mayReport {
 		return
 	}
 	own, board := s.Robots().own, c.opts.Board
@@ -47,17 +42,6 @@ func (c *Cache) report(s *Site) {
 		board.Clear(finding.IgnoredTrap, s.Name)
 		c.lint(s, own)
 	}
-}
-
-func (s *Site) onBoard() bool {
-	if s.mayReport = s.mayReport || s.genuine(); !s.mayReport {
-		s.pool.mu.Lock()
-		defer s.pool.mu.Unlock()
-		if s.mayReport = s.pool.reported < maxOnBoard; s.mayReport {
-			s.pool.reported++
-		}
-	}
-	return s.mayReport
 }
 
 // trouble returns the finding, if any, that the site has no rules or stale ones.
@@ -90,8 +74,8 @@ func (c *Cache) trouble(s *Site, own *version) finding.Finding {
 var htmlWarning = rules.Parse([]byte("<html>")).Warnings()[0]
 
 // unreadable tells a file that was meant to hold rules from the page that many sites serve for any path.
-func (e *version) unreadable() bool {
-	warnings := e.File.Warnings()
+func (v *version) unreadable() bool {
+	warnings := v.File.Warnings()
 	return len(warnings) > 0 && warnings[0].Line == 0 && warnings[0] != htmlWarning
 }
 

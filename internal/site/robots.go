@@ -27,6 +27,8 @@ type Robots struct {
 	*version            // as published and enforced
 	own      *version   // as the site wrote it, before opt_out
 	earlier  []replaced // oldest first
+	// missingSince is when the site stopped serving these rules, while that has not lasted.
+	missingSince time.Time
 }
 
 type version struct {
@@ -41,7 +43,10 @@ type replaced struct {
 	at time.Time
 }
 
-var noRules = NewRobots(nil)
+// These stand in for a copy: notYet until the site or the store has answered, and noRules if neither had one to give.
+var notYet, noRules = NewRobots(nil), NewRobots(nil)
+
+func (r *Robots) isCopy() bool { return r != notYet && r != noRules }
 
 // versions lets the hosts of a wildcard site share one compiled file.
 var versions = lru.New[[sha256.Size]byte, weak.Pointer[version]](1024)
@@ -49,22 +54,21 @@ var versions = lru.New[[sha256.Size]byte, weak.Pointer[version]](1024)
 func versionOf(body []byte) *version {
 	body = body[:min(len(body), maxRobots)]
 	sum := sha256.Sum256(body)
-	if known, ok := versions.Get(sum); ok {
-		if e := known.Value(); e != nil {
-			return e
-		}
+	known, _ := versions.Get(sum)
+	if v := known.Value(); v != nil {
+		return v
 	}
 	file := rules.Parse(body)
-	e := &version{File: file, Names: agent.NewNames(file.Agents()), body: bytes.Clone(body)}
+	v := &version{File: file, Names: agent.NewNames(file.Agents()), body: bytes.Clone(body)}
 	if file.Group("*") != nil || len(file.Agents()) > 0 {
-		e.digest = digestOf(body)
+		v.digest = digestOf(body)
 	}
 	// Of two that were compiled at once, both callers must get the same.
 	versions.Update(sum, func(known *weak.Pointer[version]) {
-		e = cmp.Or(known.Value(), e)
-		*known = weak.Make(e)
+		v = cmp.Or(known.Value(), v)
+		*known = weak.Make(v)
 	})
-	return e
+	return v
 }
 
 // digest is equal for files that differ only in lines that bind nobody, which are
@@ -84,34 +88,42 @@ func digestOf(body []byte) digest {
 	return sha256.Sum256(binding)
 }
 
-func (e *version) binds() bool { return e.digest != digest{} }
+func (v *version) binds() bool { return v.digest != digest{} }
 
 // NewRobots returns a first copy. Its rules count as old, since nothing shows otherwise.
 func NewRobots(body []byte) *Robots {
-	e := versionOf(body)
-	return &Robots{version: e, own: e}
+	v := versionOf(body)
+	return &Robots{version: v, own: v}
 }
 
 // Next returns the copy in force once the site serves body.
 func (r *Robots) Next(body []byte, now time.Time) *Robots {
-	e := versionOf(body)
-	return r.next(e, e, now)
+	v := versionOf(body)
+	return r.next(v, v, now)
 }
 
+// next puts another file in force. The one that it replaces stays for the time of grace.
 func (r *Robots) next(published, own *version, now time.Time) *Robots {
 	next := &Robots{version: published, own: own, earlier: r.earlier}
-	return next.withEarlier(r.version, now)
+	if r.isCopy() {
+		next.remember(r.version, now)
+	}
+	return next
 }
 
-// withEarlier returns r with old among the versions that crawlers may obey for a day from now.
-func (r *Robots) withEarlier(old *version, now time.Time) *Robots {
-	earlier := slices.DeleteFunc(append(slices.Clone(r.earlier), replaced{old, now}), func(v replaced) bool {
+// remember puts old among the versions that crawlers may obey for a day from now. r is not yet in force.
+func (r *Robots) remember(old *version, now time.Time) {
+	r.earlier = slices.DeleteFunc(append(slices.Clone(r.earlier), replaced{old, now}), func(v replaced) bool {
 		return now.Sub(v.at) >= Grace || v.digest == r.digest || v.digest == old.digest && v.at.Before(now)
 	})
-	if len(earlier) > maxEarlier {
-		earlier = mergeClosest(earlier)
+	if len(r.earlier) > maxEarlier {
+		r.earlier = mergeClosest(r.earlier)
 	}
-	return &Robots{version: r.version, own: r.own, earlier: earlier}
+}
+
+func (r *Robots) equal(other *Robots) bool {
+	return r.isCopy() == other.isCopy() && r.version == other.version && r.own == other.own &&
+		slices.Equal(r.earlier, other.earlier) && r.missingSince.Equal(other.missingSince)
 }
 
 // held lists the versions that r keeps in memory.

@@ -2,9 +2,11 @@ package site
 
 import (
 	"bytes"
-	"context"
+	"cmp"
 	"fmt"
 	"net/http"
+	"strconv"
+	"sync"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -30,16 +32,37 @@ func (c *Cache) Serve(w http.ResponseWriter, s *Site, read Read) error {
 		_, err := read.Next(w, read.Request)
 		return err
 	}
-	ctx, held := read.Request.Context(), newHeldResponse(w)
-	status, err := read.Next(held, whole(read.Request))
-	if answer := held.answer(status); !held.released && ctx.Err() == nil {
-		if published := c.toPublish(ctx, s, answer, read); published != nil {
+	// The site's answer is held back until opt_out has added to it, or it proves too long for that.
+	held := &capture{header: w.Header()}
+	release := sync.OnceFunc(func() {
+		if held.status != 0 {
+			w.WriteHeader(held.status)
+			_, _ = w.Write(held.body) // the client has gone
+		}
+	})
+	held.overflow = func(rest []byte) (int, error) {
+		release()
+		return w.Write(rest)
+	}
+	errStatus, err := read.Next(held, whole(read.Request))
+	if held.isWhole(errStatus) && read.Request.Context().Err() == nil {
+		answer := held.answer(cmp.Or(errStatus, held.status))
+		if published := c.toPublish(s, answer, read); published != nil {
 			publish(w, read.Request, published.body, answer.outcome == served)
 			return nil
 		}
 	}
-	held.release()
+	release()
 	return err
+}
+
+// isWhole reports whether c holds all of an answer. errStatus is that of the handler's error, if it ended in one.
+func (c *capture) isWhole(errStatus int) bool {
+	if errStatus != 0 {
+		return c.status == 0
+	}
+	length, err := strconv.Atoi(c.header.Get("Content-Length"))
+	return len(c.body) < maxRobots && (err != nil || length == len(c.body))
 }
 
 // whole returns r as a request for all of the file, uncompressed.
@@ -54,15 +77,15 @@ func whole(r *http.Request) *http.Request {
 }
 
 // toPublish returns the file to send in place of the site's answer, or nil to send that.
-func (c *Cache) toPublish(ctx context.Context, s *Site, a Answer, read Read) *version {
+func (c *Cache) toPublish(s *Site, a Answer, read Read) *version {
 	if a.outcome == failed {
 		return nil
 	}
 	// The rules may lie behind a redirect or in robots_file, or be missing only for a moment.
-	held := c.Need(ctx, s, read.Demand, read.Source).robots.Load()
-	binds := held != nil && held.own.binds()
+	held := c.Need(read.Request.Context(), s, read.Demand, read.Source).Robots()
+	binds := held.own.binds()
 	switch {
-	case binds && a.outcome == refused, a.outcome == moved && (held == nil || !held.binds()):
+	case binds && a.outcome == refused, a.outcome == moved && !held.binds():
 		return nil
 	case a.outcome == moved, binds && (held.own == a.version || a.outcome != served || c.opts.File != ""):
 		return held.version

@@ -7,6 +7,7 @@
 package site
 
 import (
+	"cmp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -32,24 +33,37 @@ type Site struct {
 // state is what changes. A host whose Scope changes gets a new Site with the same state.
 type state struct {
 	pool    *pool // nil if the config names the host
-	cached  bool  // a Cache finds its rules
 	current atomic.Pointer[Site]
 
-	robots      atomic.Pointer[Robots] // nil until the site or the store has answered
-	distinct    atomic.Bool            // no other host of its pool had these rules before it
+	robots      atomic.Pointer[Robots]
+	distinct    atomic.Bool // no other host of its pool had these rules before it
 	readsHidden atomic.Bool
+	seen        atomic.Int64 // when it was last asked for, in Unix seconds
 	// Direct and proxied requests are told apart, so that a visit that goes round
 	// a CDN does not vouch for what comes through it.
 	metadataUntil [2]atomic.Int64
 
-	schedule
-	entry // guarded by the cache's mutex
+	askedAt, dueAt    atomic.Int64 // Unix nanoseconds, written under mu
+	patience          atomic.Int64 // how long requests wait for asking, if they have a copy to go by
+	asking, restoring task
+	firstRestore      sync.Once
+
+	// These are guarded by the cache's mutex.
+	charged []*version
+	dropped bool
 
 	mu           sync.Mutex
 	answer       Answer    // the latest to the gate's own request
-	missingSince time.Time // when it stopped serving the rules that are still in force
-	saved
-	reported
+	failures     int       // in a row
+	firstSkipped time.Time // when a fetch first did not fit its budget
+	wasRead      bool      // a client has asked for robots.txt since the gate did
+
+	history  historyState
+	stored   *Robots // what the store holds
+	storedAt time.Time
+
+	mayReport bool    // it has a place on the board
+	linted    *digest // of the file whose mistakes are there
 }
 
 // New returns a site whose robots.txt is robots. Nil means no rules.
@@ -57,24 +71,19 @@ func New(name string, robots *Robots) *Site {
 	s := &Site{Name: strings.Clone(name), HostScope: ledger.ScopeOf(name), state: new(state)}
 	s.Scope = s.OwnScope()
 	s.current.Store(s)
-	s.robots.Store(robots)
+	s.robots.Store(cmp.Or(robots, noRules))
 	return s
 }
 
 // Robots returns the copy in force, which is never nil.
-func (s *Site) Robots() *Robots {
-	if robots := s.robots.Load(); robots != nil {
-		return robots
-	}
-	return noRules
-}
+func (s *Site) Robots() *Robots { return s.robots.Load() }
 
 // HasRules reports whether an answer of the site, or a stored copy, is in force.
-func (s *Site) HasRules() bool { return s.Robots() != noRules }
+func (s *Site) HasRules() bool { return s.Robots().isCopy() }
 
 // RulesUnavailable reports whether the host has yet to answer, or fail to answer, a first request for its
 // robots.txt, and has no stored copy. That request is under way, or did not fit its pool's budget.
-func (s *Site) RulesUnavailable() bool { return s.cached && s.robots.Load() == nil }
+func (s *Site) RulesUnavailable() bool { return s.Robots() == notYet }
 
 // ReadsHidden reports whether requests for /robots.txt go round the gate.
 func (s *Site) ReadsHidden() bool { return s.readsHidden.Load() }

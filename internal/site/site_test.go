@@ -229,3 +229,17 @@ func TestASiteThatHangsDelaysOnlyTheFirstTwoSeconds(t *testing.T) {
 		}
 	})
 }
+
+func TestAKnownHostCostsNoAllocation(t *testing.T) {
+	c, d := newCache(t, nil), Demand{Time: time.Now()}
+	need(c, "a.test", 0, serving(closed))
+	c.Close()
+	allocations := testing.AllocsPerRun(100, func() {
+		if s := c.Need(t.Context(), c.Get("a.test:443", d.Time), d, nil); s.Due(d.Time) || !s.HasRules() {
+			t.Fatal("it is due, or has no rules")
+		}
+	})
+	if allocations != 0 {
+		t.Errorf("%v allocations", allocations)
+	}
+}

@@ -2,53 +2,42 @@ package site
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 )
 
-// task is work in the background that requests may wait for.
-type task struct {
+// task is work in the background that requests may wait for. It holds nil unless the work is under way.
+type task struct{ atomic.Pointer[run] }
+
+type run struct {
 	done    chan struct{}
 	started time.Time // by the real clock, as timers go by that
 }
 
-// start runs work, which must end with c.ctx. It returns nil once the cache is closed.
-func (c *Cache) start(work func()) *task {
+// start runs work, which must end with c.ctx, unless the cache is closed.
+func (c *Cache) start(t *task, work func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ctx.Err() != nil {
-		return nil
+		return
 	}
-	t := &task{done: make(chan struct{}), started: time.Now()}
+	this := &run{done: make(chan struct{}), started: time.Now()}
+	t.Store(this)
 	c.tasks.Go(func() {
-		defer close(t.done)
 		work()
+		t.CompareAndSwap(this, nil)
+		close(this.done)
 	})
-	return t
-}
-
-func (t *task) running() bool {
-	if t == nil {
-		return false
-	}
-	select {
-	case <-t.done:
-		return false
-	default:
-		return true
-	}
 }
 
 // await waits for t until limit after its start. So work that hangs delays
 // the requests of one moment, not every request.
 func (t *task) await(ctx context.Context, limit time.Duration) {
-	if !t.running() || time.Since(t.started) >= limit {
-		return
-	}
-	timer := time.NewTimer(limit - time.Since(t.started))
-	defer timer.Stop()
-	select {
-	case <-t.done:
-	case <-ctx.Done():
-	case <-timer.C:
+	if this := t.Load(); this != nil && time.Since(this.started) < limit {
+		select {
+		case <-this.done:
+		case <-ctx.Done():
+		case <-time.After(limit - time.Since(this.started)):
+		}
 	}
 }

@@ -1,36 +1,46 @@
 package site
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
-// update takes the site's latest answer. New rules hold at once, but their loss must last, as it may be a deployment's.
-func (c *Cache) update(s *Site, now time.Time) {
-	held := s.robots.Load()
-	if s.answer.outcome == failed {
-		s.robots.CompareAndSwap(nil, noRules)
+// update puts in force what the site's latest answer makes of held, and stores and reports it,
+// unless the store may yet know better. The site's mutex is held.
+func (c *Cache) update(s *Site, held *Robots, now time.Time) {
+	if s.answer.outcome != unasked && s.answer.outcome != failed {
+		held = c.answered(s, held, now)
+	}
+	if !held.equal(s.Robots()) {
+		c.install(s, held)
+	}
+	if s.answer.outcome == unasked {
 		return
 	}
-	lost := s.answer.outcome != served && held != nil && held.own.binds()
-	if lost && s.missingSince.IsZero() {
-		s.missingSince = now
+	s.robots.CompareAndSwap(notYet, noRules)
+	if s.history == restored {
+		c.save(s, now)
 	}
-	if s.wasRead && !s.missingSince.IsZero() {
-		// That client may have been told that there are no rules.
-		c.install(s, held.withEarlier(noRules.version, now))
-	}
-	if !lost || now.Sub(s.missingSince) >= min(max(10*c.opts.Refresh, soon), 10*time.Minute) {
-		s.missingSince = time.Time{}
-		c.adopt(s, s.answer.version, now)
+	if s.history != reading {
+		c.report(s)
 	}
 }
 
-// adopt puts the site's file in force. The one that it replaces stays for the time of grace.
-func (c *Cache) adopt(s *Site, own *version, now time.Time) {
-	switch old, published := s.robots.Load(), c.amended(s, own); {
-	case old == nil || old == noRules:
-		c.install(s, &Robots{version: published, own: own})
-	case old.version != published || old.own != own || len(old.Cached(now)) != len(old.earlier):
-		c.install(s, old.next(published, own, now))
+// answered takes new rules at once, but their loss must last, as it may be a deployment's.
+func (c *Cache) answered(s *Site, held *Robots, now time.Time) *Robots {
+	lost := s.answer.outcome != served && held.own.binds()
+	if lost || !held.missingSince.IsZero() {
+		held = new(*held)
+		held.missingSince = cmp.Or(held.missingSince, now)
+		if s.wasRead {
+			// That client may have been told that there are no rules.
+			held.remember(noRules.version, now)
+		}
 	}
+	if lost && now.Sub(held.missingSince) < min(max(10*c.opts.Refresh, soon), 10*time.Minute) {
+		return held
+	}
+	return held.next(c.amended(s, s.answer.version), s.answer.version, now)
 }
 
 func (c *Cache) install(s *Site, robots *Robots) {
@@ -49,17 +59,4 @@ func (c *Cache) amended(s *Site, own *version) *version {
 	}
 	body, _ := c.opts.Amend(own.body) // lint tells the owner of the error
 	return versionOf(body)
-}
-
-// saveAndReport stores and reports what is now known, unless the store may yet know better.
-func (c *Cache) saveAndReport(s *Site, now time.Time) {
-	if s.answer.outcome == unasked {
-		return
-	}
-	if s.restored {
-		c.save(s, now)
-	}
-	if s.restored || s.restoreFailed {
-		c.report(s)
-	}
 }
