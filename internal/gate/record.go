@@ -59,19 +59,12 @@ func (g *Gate) chargeOffence(r *request) {
 func (g *Gate) explain(r *request) {
 	var u ledger.Usage
 	r.Limit, u = g.explainLimit(r, r.Reason)
-	switch r.RetryAfter = u.Wait; r.Reason {
-	case reason.TooFast:
+	if r.RetryAfter = max(u.Wait, r.Reason.Wait()); r.Reason == reason.TooFast {
 		r.RetryAfter = max(r.RetryAfter, r.paceWait)
-	case reason.ProofUnavailable:
-		r.RetryAfter = time.Minute
-	case reason.Overloaded:
-		r.RetryAfter = 30 * time.Second
-	case reason.Scraping:
-		// The pages that led here were counted as a person's.
-		if r.Kind == agent.Person && !r.Caught && !r.Facts.Client.Disguised && !u.ByNetwork && r.met[reason.None] == nil {
-			r.PagesBefore = u.Count
-		}
-	default:
+	}
+	// The pages that led here were counted as a person's.
+	if r.Reason == reason.Scraping && r.Kind == agent.Person && !r.Caught && !r.Facts.Client.Disguised && !u.ByNetwork && r.met[reason.None] == nil {
+		r.PagesBefore = u.Count
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Reason is a row of the table in table.go.
@@ -21,6 +22,9 @@ func (r Reason) Name() Name { return table[r].name }
 
 // Status is the HTTP status of a refusal for this reason.
 func (r Reason) Status() int { return cmp.Or(table[r].status, http.StatusForbidden) }
+
+// Wait is how long a client should stay away, if the reason itself says so.
+func (r Reason) Wait() time.Duration { return table[r].wait }
 
 // Default is the reason's action unless the owner sets another.
 func (r Reason) Default() Action { return table[r].fallback }
