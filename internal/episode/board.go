@@ -28,6 +28,7 @@ type Board struct {
 
 type tracked struct {
 	Episode
+	before    int // the addresses that it was opened with
 	addresses *hyperloglog.Sketch
 	lasts     func(time.Time) bool
 	reported  time.Time
@@ -44,7 +45,7 @@ func (b *Board) Open(id ID, e Episode, lasts func(now time.Time) bool, tell List
 		b.open = map[ID]*tracked{}
 	}
 	e.Site, e.Lane = strings.Clone(e.Site), strings.Clone(e.Lane)
-	b.open[id] = &tracked{Episode: e, addresses: hyperloglog.New14(), lasts: lasts, reported: e.Start}
+	b.open[id] = &tracked{Episode: e, before: e.Addresses, addresses: hyperloglog.New14(), lasts: lasts, reported: e.Start}
 	if tell != nil {
 		tell(Began, e)
 	}
@@ -87,7 +88,7 @@ func (b *Board) Tick(now time.Time, tell Listener) {
 		} else if now.Sub(t.reported) < reportEvery {
 			continue
 		}
-		if t.reported, t.Addresses = now, int(t.addresses.Estimate()); tell != nil {
+		if t.reported, t.Addresses = now, t.before+int(t.addresses.Estimate()); tell != nil {
 			tell(stage, t.Episode)
 		}
 	}

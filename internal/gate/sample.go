@@ -181,8 +181,9 @@ func (g *Gate) countInSwarm(r *request, asked bool) {
 	e := episode.Episode{Kind: episode.Swarm, Site: r.Site.Name, Lane: l.name, Start: r.Time, Observed: !g.asks()}
 	if l.step == foundSwarm && g.asks() {
 		who := sampleOf(l.who.Scope, l.began, r.Address)
-		e.Start, e.Asked = l.began, g.limits.lanes.asked.Max
-		e.Stopped, e.Passed = e.Asked, g.Ledger.Usage(&g.limits.lanes.passed, &who, nil, r.Time).Count
+		sampled := g.limits.lanes.asked.Max
+		e.Addresses, e.Stopped, e.Asked = sampled, sampled, sampled
+		e.Start, e.Passed = l.began, g.Ledger.Usage(&g.limits.lanes.passed, &who, nil, r.Time).Count
 	}
 	memory, key := g.Ledger, l.key(swarmMark)
 	board.Open(id, e, func(now time.Time) bool { return memory.Marked(ledger.Lane, key, now) }, g.Episodes)

@@ -118,6 +118,9 @@ func TestASwarmOfBrowsersIsHeldAndEnds(t *testing.T) {
 
 			f.wait(49 * time.Minute)
 			f.expectEpisodes(episode.Began)
+			if e := f.episodes[0]; e.Addresses != 20 || e.Asked != 20 {
+				t.Errorf("the episode begins as %+v, want the 20 addresses that were asked", e)
+			}
 			f.wait(2 * time.Minute)
 			f.expectEpisodes(episode.Began, episode.Ended)
 			if e := f.episodes[1]; e.Addresses < 2000 || e.Addresses > 2300 || e.Stopped < 2000 || e.Asked < 2000 || e.Passed != 1 || e.Observed {
