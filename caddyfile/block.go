@@ -1,13 +1,13 @@
 package caddyfile
 
 import (
-	"encoding"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	lexer "github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
 )
 
 // option is one line that a block accepts.
@@ -18,104 +18,100 @@ type option struct {
 	read func(line *lexer.Dispenser) error
 }
 
-func (o option) name() string {
-	name, _, _ := strings.Cut(o.usage, " ")
-	return name
-}
-
-// errUsage makes readBlock show the option's usage.
+// errUsage makes parse show the option's usage.
 var errUsage = errors.New("wrong values")
 
-// readBlock reads the block that follows d's line. Every error names its file and line.
-func readBlock(d *lexer.Dispenser, owner string, options []option) error {
-	seen := map[string]bool{}
-	for nesting := d.Nesting(); d.NextBlock(nesting); {
-		name := d.Val()
-		i := slices.IndexFunc(options, func(o option) bool { return o.name() == name })
-		if i < 0 {
-			names := make([]string, len(options))
-			for i, o := range options {
-				names[i] = o.name()
-			}
-			return d.Errf("unknown %s option %q; accepted: %s", owner, name, strings.Join(names, ", "))
-		}
-		if seen[name] && !options[i].repeats {
-			return d.Errf("%s is given twice; accepted: one `%s`", name, options[i].usage)
-		}
-		seen[name] = true
+// parse reads the option's line, and then runs check, which may be nil. Every error names its file and line.
+func (o option) parse(line *lexer.Dispenser, check func() error) error {
+	line.Next()
+	err := o.read(line)
+	if err == nil && check != nil {
+		err = check()
+	}
+	if err == nil || strings.Contains(err.Error(), ", at "+line.File()+":") {
+		return err
+	}
+	line.Reset()
+	line.Next()
+	if errors.Is(err, errUsage) {
+		return line.Errf("wrong values for %s; accepted: %s", line.Val(), o.usage)
+	}
+	return line.WrapErr(err)
+}
 
-		line := d.NewFromNextSegment()
-		line.Next()
-		place := fmt.Sprintf(", at %s:", line.File())
-		err := options[i].read(line)
-		if errors.Is(err, errUsage) {
-			err = fmt.Errorf("wrong values for %s; accepted: %s", name, options[i].usage)
+// block is a line with no values, and a block of options. check judges all that has been read
+// so far, as it will judge the JSON. Running it after each line puts an error on the line that caused it.
+func block(usage string, check func() error, options ...option) option {
+	return option{usage: usage, read: func(d *lexer.Dispenser) error {
+		if d.NextArg() {
+			return errUsage
 		}
-		if err != nil && !strings.Contains(err.Error(), place) {
-			line.Reset()
-			line.Next()
-			err = line.WrapErr(err)
+		names, seen := make([]string, len(options)), map[string]bool{}
+		for i, o := range options {
+			names[i], _, _ = strings.Cut(o.usage, " ")
 		}
-		if err != nil {
+		for nesting := d.Nesting(); d.NextBlock(nesting); {
+			name := d.Val()
+			i := slices.Index(names, name)
+			if i < 0 {
+				return d.Errf("unknown option %q; accepted: %s", name, strings.Join(names, ", "))
+			}
+			if seen[name] && !options[i].repeats {
+				return d.Errf("%s is given twice; accepted: one `%s`", name, options[i].usage)
+			}
+			seen[name] = true
+			if err := options[i].parse(d.NewFromNextSegment(), check); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}
+}
+
+// nonEmpty makes it a mistake if a block leaves its settings unset.
+func nonEmpty[T comparable](settings *T, o option) option {
+	return option{usage: o.usage, read: func(line *lexer.Dispenser) error {
+		var unset T
+		if err := o.read(line); err != nil || *settings != unset {
 			return err
 		}
-	}
-	return nil
+		return errUsage
+	}}
 }
 
 const many = 1 << 30
 
-// values returns a line's values, which must number from least to most, with no block after them.
-func values(line *lexer.Dispenser, least, most int) ([]string, error) {
-	args := line.RemainingArgs()
-	if len(args) < least || len(args) > most || slices.Contains(args, "") || line.Next() {
-		return nil, errUsage
-	}
-	return args, nil
+// words is a line whose values number from least to most, with no block after them.
+func words(usage string, least, most int, set func(args []string) error) option {
+	return option{usage: usage, read: func(line *lexer.Dispenser) error {
+		args := line.RemainingArgs()
+		if len(args) < least || len(args) > most || slices.Contains(args, "") || line.Next() {
+			return errUsage
+		}
+		return set(args)
+	}}
 }
 
 func flag(name string, to *bool) option {
-	return option{usage: name, read: func(line *lexer.Dispenser) error {
+	return words(name, 0, 0, func([]string) error {
 		*to = true
-		_, err := values(line, 0, 0)
-		return err
-	}}
-}
-
-func single(usage string, set func(string) error) option {
-	return option{usage: usage, read: func(line *lexer.Dispenser) error {
-		args, err := values(line, 1, 1)
-		if err != nil {
-			return err
-		}
-		return set(args[0])
-	}}
-}
-
-func parsed(usage string, to encoding.TextUnmarshaler) option {
-	return single(usage, func(value string) error { return to.UnmarshalText([]byte(value)) })
-}
-
-// word sets a string. check, which may be nil, runs after it is set.
-func word(usage string, to *string, check func(string) error) option {
-	return single(usage, func(value string) error {
-		if *to = value; check == nil {
-			return nil
-		}
-		return check(value)
+		return nil
 	})
 }
 
-// list appends a line's values, and checks each one after it is appended.
-func list(usage string, to *[]string, check func(string) error) option {
-	return option{usage: usage, read: func(line *lexer.Dispenser) error {
-		args, err := values(line, 1, many)
-		for i := 0; err == nil && i < len(args); i++ {
-			*to = append(*to, args[i])
-			err = check(args[i])
-		}
+func single[T any](usage string, to *T) option {
+	return words(usage, 1, 1, func(args []string) (err error) {
+		*to, err = policy.Parse[T](args[0])
 		return err
-	}}
+	})
+}
+
+func list[T any](usage string, to *[]T) option {
+	return words(usage, 1, many, func(args []string) error {
+		values, err := policy.Parse[[]T](args)
+		*to = append(*to, values...)
+		return err
+	})
 }
 
 func repeatable(o option) option {

@@ -58,7 +58,7 @@ func TestABadConfigNamesItsLineAndWhatIsAccepted(t *testing.T) {
 		{inDirective("obsrve"), "3", "accepted: observe, enforce, strict, robots_file"},
 		{inDirective("observe yes"), "3", "accepted: observe"},
 		{inDirective("strict\nstrict"), "4", "strict is given twice"},
-		{inDirective("observe\nenforce"), "5", "accepted: one of them"},
+		{inDirective("observe\nenforce"), "4", "accepted: one of them"},
 		{inDirective("opt_out search"), "3", "every search engine"},
 		{inDirective("opt_out ai"), "3", "ai-training"},
 		{inDirective("probe /*"), "3", "would catch the site's readers"},

@@ -1,7 +1,6 @@
 package caddyfile
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,7 +14,6 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/plugin"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
@@ -31,12 +29,8 @@ func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error)
 	if err != nil {
 		return nil, err
 	}
-	h.Next()
-	if h.NextArg() {
-		return nil, h.Errf("unexpected %q; accepted: gatekeeper [MATCHER], with any options in a block", h.Val())
-	}
 	handler := new(plugin.Handler)
-	if err := readGate(h, "gatekeeper", &handler.GateOptions); err != nil {
+	if err := gateBlock(h, "gatekeeper [MATCHER], with any options in a block", &handler.GateOptions).parse(h.Dispenser, nil); err != nil {
 		return nil, err
 	}
 	routes := h.NewRoute(matchers, handler)
@@ -60,38 +54,34 @@ func admitContinue(routes []httpcaddyfile.ConfigValue) {
 	}
 }
 
-func readGate(site httpcaddyfile.Helper, owner string, h *plugin.GateOptions) error {
-	err := readBlock(site.Dispenser, owner, gateOptions(site, h))
-	if err == nil && h.Observe && h.Enforce {
-		return site.Err("observe and enforce contradict each other; accepted: one of them")
-	}
-	return err
-}
-
-func gateOptions(site httpcaddyfile.Helper, h *plugin.GateOptions) []option {
-	return []option{
-		flag("observe", &h.Observe),
-		flag("enforce", &h.Enforce),
-		flag("strict", &h.Strict),
-		word("robots_file PATH", &h.RobotsFile, nil),
-		parsed("robots_refresh DURATION", &h.RobotsRefresh),
-		matcherOption(site, "allow", &h.AllowRaw),
-		matcherOption(site, "deny", &h.DenyRaw),
-		matcherOption(site, "challenge", &h.ChallengeRaw),
-		matcherOption(site, "no_exemptions", &h.NoExemptionsRaw),
-		{usage: "on REASON block|flag|off", repeats: true, read: func(line *lexer.Dispenser) error { return readOn(line, &h.Options) }},
-		{usage: "exempt PURPOSE...|none", read: func(line *lexer.Dispenser) error { return readExempt(line, &h.Options) }},
-		word("contact ADDRESS_OR_URL", &h.Contact, policy.CheckContact),
-		word("feed_url URL", &h.FeedURL, policy.CheckFeedURL),
-		parsed("refuse_with page|error", &h.RefuseWith),
-		{usage: "ban off|{ after, for, max, scope }", read: func(line *lexer.Dispenser) error { return readBan(line, &h.Options) }},
-		repeatable(list("trap PATH...", &h.Traps, policy.CheckTrap)),
-		repeatable(list("probe PATH...", &h.Probes, policy.CheckProbe)),
-		{usage: "opt_out PURPOSE...", repeats: true, read: func(line *lexer.Dispenser) error { return readOptOut(line, &h.Options) }},
-		{usage: "scraping { pages, run, disallowed_run }", read: func(line *lexer.Dispenser) error { return readScraping(line, &h.Scraping) }},
-		parsed("heavy COUNT/DURATION", &h.Heavy),
-		parsed("swarm COUNT/DURATION|always|off", &h.Swarm),
-	}
+func gateBlock(site httpcaddyfile.Helper, usage string, o *plugin.GateOptions) option {
+	return block(usage, o.Check,
+		flag("observe", &o.Observe),
+		flag("enforce", &o.Enforce),
+		flag("strict", &o.Strict),
+		single("robots_file PATH", &o.RobotsFile),
+		single("robots_refresh DURATION", &o.RobotsRefresh),
+		matcherOption(site, "allow", &o.AllowRaw),
+		matcherOption(site, "deny", &o.DenyRaw),
+		matcherOption(site, "challenge", &o.ChallengeRaw),
+		matcherOption(site, "no_exemptions", &o.NoExemptionsRaw),
+		repeatable(words("on REASON block|flag|off", 2, 2, func(args []string) error { return o.SetAction(args[0], args[1]) })),
+		exemptOption(&o.Exempt),
+		single("contact ADDRESS_OR_URL", &o.Contact),
+		single("feed_url URL", &o.FeedURL),
+		single("refuse_with page|error", &o.RefuseWith),
+		banOption(&o.Options),
+		repeatable(list("trap PATH...", &o.Traps)),
+		repeatable(list("probe PATH...", &o.Probes)),
+		repeatable(list("opt_out PURPOSE...", &o.OptOut)),
+		nonEmpty(&o.Scraping, block("scraping { pages, run, disallowed_run }", nil,
+			single("pages COUNT/DURATION", &o.Scraping.Pages),
+			single("run COUNT", &o.Scraping.Run),
+			single("disallowed_run COUNT", &o.Scraping.DisallowedRun),
+		)),
+		single("heavy COUNT/DURATION", &o.Heavy),
+		single("swarm COUNT/DURATION|always|off", &o.Swarm),
+	)
 }
 
 func matcherOption(site httpcaddyfile.Helper, name string, to *caddyhttp.RawMatcherSets) option {
@@ -114,99 +104,40 @@ func matcherOption(site httpcaddyfile.Helper, name string, to *caddyhttp.RawMatc
 	}}
 }
 
-func readOn(line *lexer.Dispenser, o *policy.Options) error {
-	args, err := values(line, 2, 2)
-	if err != nil {
-		return err
-	}
-	var why reason.Reason
-	var action reason.Action
-	if err := errors.Join(why.UnmarshalText([]byte(args[0])), action.UnmarshalText([]byte(args[1]))); err != nil {
-		return err
-	}
-	if _, repeat := o.On[why]; repeat {
-		return fmt.Errorf("on %s is given twice; accepted: one `on` for each reason", why)
-	}
-	if o.On == nil {
-		o.On = map[reason.Reason]reason.Action{}
-	}
-	o.On[why] = action
-	return nil
-}
-
-func readExempt(line *lexer.Dispenser, o *policy.Options) error {
-	args, err := values(line, 1, many)
-	o.Exempt = []agent.Purpose{}
-	if err != nil || slices.Equal(args, []string{"none"}) {
-		return err
-	}
-	for _, arg := range args {
-		var purpose agent.Purpose
-		if err := purpose.UnmarshalText([]byte(arg)); err != nil {
+func exemptOption(to *[]agent.Purpose) option {
+	return words("exempt PURPOSE...|none", 1, many, func(args []string) (err error) {
+		if slices.Equal(args, []string{"none"}) {
+			args = []string{}
+		}
+		if *to, err = policy.Parse[[]agent.Purpose](args); err != nil {
 			return fmt.Errorf("%w; or none, alone", err)
 		}
-		o.Exempt = append(o.Exempt, purpose)
-	}
-	return nil
-}
-
-func readOptOut(line *lexer.Dispenser, o *policy.Options) error {
-	args, err := values(line, 1, many)
-	for i := 0; err == nil && i < len(args); i++ {
-		var purpose agent.Purpose
-		if err = purpose.UnmarshalText([]byte(args[i])); err == nil {
-			o.OptOut, err = append(o.OptOut, purpose), policy.CheckOptOut(purpose)
-		}
-	}
-	return err
-}
-
-func readScraping(line *lexer.Dispenser, limits *policy.Scraping) error {
-	if line.NextArg() {
-		return errUsage
-	}
-	count := func(usage string, to *policy.Count) option {
-		return single(usage, func(value string) error { return to.UnmarshalJSON([]byte(value)) })
-	}
-	err := readBlock(line, "scraping", []option{
-		parsed("pages COUNT/DURATION", &limits.Pages), count("run COUNT", &limits.Run), count("disallowed_run COUNT", &limits.DisallowedRun),
+		return nil
 	})
-	if err == nil && *limits == (policy.Scraping{}) {
-		return errUsage
-	}
-	return err
 }
 
-func readBan(line *lexer.Dispenser, o *policy.Options) error {
+func banOption(o *policy.Options) option {
 	ban := new(policy.BanOptions)
-	o.Ban = ban
-	if args := line.RemainingArgs(); len(args) > 0 {
-		if ban.Off = true; !slices.Equal(args, []string{"off"}) || line.Next() {
+	settings := nonEmpty(ban, block("ban off|{ after, for, max, scope }", nil,
+		single("after COUNT/DURATION", &ban.After),
+		single("for DURATION", &ban.For),
+		single("max DURATION", &ban.Max),
+		single("scope site|server", &ban.Scope),
+	))
+	return option{usage: settings.usage, read: func(line *lexer.Dispenser) error {
+		o.Ban = ban
+		if !line.NextArg() {
+			return settings.read(line)
+		}
+		if ban.Off = line.Val() == "off"; !ban.Off || line.Next() {
 			return errUsage
 		}
 		return nil
-	}
-	err := readBlock(line, "ban", []option{
-		parsed("after COUNT/DURATION", &ban.After),
-		parsed("for DURATION", &ban.For),
-		parsed("max DURATION", &ban.Max),
-		parsed("scope site|server", &ban.Scope),
-	})
-	if err != nil {
-		return err
-	}
-	if *ban == (policy.BanOptions{}) {
-		return errUsage
-	}
-	_, err = ban.Resolve()
-	return err
+	}}
 }
 
 func parseDashboard(h httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, error) {
-	h.Next()
-	if h.NextArg() {
-		return nil, h.Errf("unexpected %q; accepted: gatekeeper_dashboard [MATCHER], with any options in a block", h.Val())
-	}
 	d := new(plugin.Dashboard)
-	return d, readBlock(h.Dispenser, "gatekeeper_dashboard", []option{flag("all_sites", &d.AllSites), flag("no_auth", &d.NoAuth)})
+	directive := block("gatekeeper_dashboard [MATCHER], with any options in a block", nil, flag("all_sites", &d.AllSites), flag("no_auth", &d.NoAuth))
+	return d, directive.parse(h.Dispenser, nil)
 }

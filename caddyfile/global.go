@@ -1,7 +1,6 @@
 package caddyfile
 
 import (
-	"fmt"
 	"strconv"
 
 	"github.com/caddyserver/caddy/v2/caddyconfig"
@@ -10,128 +9,82 @@ import (
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/plugin"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/report"
-	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
 )
 
 func parseGlobal(d *lexer.Dispenser, earlier any) (any, error) {
-	d.Next()
 	if earlier != nil {
+		d.Next()
 		return nil, d.Err("the gatekeeper global option is given twice; accepted: one block")
 	}
-	if d.NextArg() {
-		return nil, d.Errf("unexpected %q; accepted: gatekeeper, with its options in a block", d.Val())
-	}
 	app := new(plugin.App)
-	err := readBlock(d, "global gatekeeper", []option{
-		{usage: "defaults { the directive's options }", read: func(line *lexer.Dispenser) error {
-			if line.NextArg() {
+	err := block("gatekeeper, with its options in a block", app.Check,
+		gateBlock(httpcaddyfile.Helper{Dispenser: d}, "defaults { the directive's options }", &app.Defaults),
+		list("resolvers IP[:PORT]...", &app.Resolvers),
+		single("verify_timeout DURATION", &app.VerifyTimeout),
+		crawlerOption(&app.Crawlers),
+		repeatable(list("catalog FILE_OR_URL...", &app.CatalogSources)),
+		words("catalog_downloads on|off", 1, 1, func(args []string) error {
+			if args[0] != "on" && args[0] != "off" {
 				return errUsage
 			}
-			app.Defaults = new(plugin.GateOptions)
-			return readGate(httpcaddyfile.Helper{Dispenser: line}, "defaults", app.Defaults)
-		}},
-		list("resolvers IP[:PORT]...", &app.Resolvers, checkResolver),
-		parsed("verify_timeout DURATION", &app.VerifyTimeout),
-		{usage: "crawler NAME { ... }", repeats: true, read: func(line *lexer.Dispenser) error { return readCrawler(line, app) }},
-		repeatable(list("catalog FILE_OR_URL...", &app.CatalogSources, plugin.CheckCatalogSource)),
-		single("catalog_downloads on|off", func(value string) error {
-			if value != "on" && value != "off" {
-				return errUsage
-			}
-			app.CatalogDownloads = new(value == "on")
+			app.CatalogDownloads = new(args[0] == "on")
 			return nil
 		}),
-		word("network_db FILE", &app.NetworkDB, nil),
-		{usage: "store file [PATH]|memory|redis URL", read: func(line *lexer.Dispenser) error { return readStore(line, app) }},
-		single("max_clients COUNT", func(value string) (err error) {
-			if app.MaxClients, err = strconv.Atoi(value); err != nil {
-				app.MaxClients = 0
+		single("network_db FILE", &app.NetworkDB),
+		storeOption(&app.Store),
+		words("max_clients COUNT, a whole number from 1", 1, 1, func(args []string) (err error) {
+			if app.MaxClients, err = strconv.Atoi(args[0]); err != nil || app.MaxClients < 1 {
+				return errUsage
 			}
-			return plugin.CheckMaxClients(app.MaxClients)
+			return nil
 		}),
-		{usage: "report { every, to, webhook }", read: func(line *lexer.Dispenser) error { return readReport(line, app) }},
+		reportOption(&app.Report),
 		flag("anonymize", &app.Anonymize),
+	).parse(d, nil)
+	return httpcaddyfile.App{Name: "gatekeeper", Value: caddyconfig.JSON(app, nil)}, err
+}
+
+func crawlerOption(to *[]plugin.Crawler) option {
+	const usage = "crawler NAME { ... }"
+	return option{usage: usage, repeats: true, read: func(line *lexer.Dispenser) error {
+		var c plugin.Crawler
+		if !line.Args(&c.Name) || c.Name == "" {
+			return errUsage
+		}
+		err := block(usage, c.Check,
+			list("token TOKEN...", &c.Tokens),
+			single("purpose PURPOSE", &c.Purpose),
+			repeatable(list("dns DOMAIN...", &c.DNS)),
+			repeatable(list("addresses CIDR...", &c.Addresses)),
+			repeatable(list("address_list URL...", &c.AddressLists)),
+			single("signature_agent URL", &c.SignatureAgent),
+		).read(line)
+		*to = append(*to, c)
+		return err
+	}}
+}
+
+func storeOption(s *plugin.Store) option {
+	return words("store file [PATH]|memory|redis URL", 1, 2, func(args []string) error {
+		s.Type = plugin.StoreType(args[0])
+		if len(args) == 2 && s.Type == plugin.RedisStore {
+			s.URL = args[1]
+		} else if len(args) == 2 {
+			s.Path = args[1]
+		}
+		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	return httpcaddyfile.App{Name: "gatekeeper", Value: caddyconfig.JSON(app, nil)}, nil
 }
 
-func checkResolver(address string) error {
-	verifier, err := verify.New(verify.Options{Resolvers: []string{address}})
-	if err != nil {
-		return fmt.Errorf("resolvers: %w", err)
-	}
-	verifier.Close()
-	return nil
-}
-
-func readCrawler(line *lexer.Dispenser, app *plugin.App) error {
-	args := line.RemainingArgs()
-	if len(args) != 1 || args[0] == "" {
-		return errUsage
-	}
-	crawler := plugin.Crawler{Name: args[0]}
-	// Checking what has been read so far puts each error on the line that caused it.
-	check := func(string) error {
-		_, err := crawler.Amendment()
-		return err
-	}
-	err := readBlock(line, "crawler", []option{
-		list("token TOKEN...", &crawler.Tokens, check),
-		parsed("purpose PURPOSE", &crawler.Purpose),
-		repeatable(list("dns DOMAIN...", &crawler.DNS, check)),
-		repeatable(list("addresses CIDR...", &crawler.Addresses, func(address string) error {
-			_, err := plugin.Crawler{Name: crawler.Name, Addresses: []string{address}}.Amendment()
-			return err
-		})),
-		repeatable(list("address_list URL...", &crawler.AddressLists, check)),
-		word("signature_agent URL", &crawler.SignatureAgent, check),
-	})
-	if err != nil {
-		return err
-	}
-	app.Crawlers = append(app.Crawlers, crawler)
-	_, err = app.Catalog()
-	return err
-}
-
-func readStore(line *lexer.Dispenser, app *plugin.App) error {
-	args, err := values(line, 1, 2)
-	if err != nil {
-		return err
-	}
-	app.Store = &plugin.Store{Type: plugin.StoreType(args[0])}
-	if len(args) == 2 && app.Store.Type == plugin.RedisStore {
-		app.Store.URL = args[1]
-	} else if len(args) == 2 {
-		app.Store.Path = args[1]
-	}
-	return app.Store.Check()
-}
-
-func readReport(line *lexer.Dispenser, app *plugin.App) error {
-	if line.NextArg() {
-		return errUsage
-	}
-	app.Report = new(plugin.Report)
-	err := readBlock(line, "report", []option{
-		parsed("every DURATION", &app.Report.Every),
-		word("to DIR", &app.Report.To, func(dir string) error { return plugin.Report{To: dir}.Check() }),
-		{usage: "webhook URL [json | text]", read: func(line *lexer.Dispenser) error {
-			args, err := values(line, 1, 2)
-			if err != nil {
-				return err
+func reportOption(r *plugin.Report) option {
+	return nonEmpty(r, block("report { every, to, webhook }", r.Check,
+		single("every DURATION", &r.Every),
+		single("to DIR", &r.To),
+		words("webhook URL [json | text]", 1, 2, func(args []string) error {
+			if r.Webhook = args[0]; len(args) == 2 {
+				r.WebhookFormat = report.WebhookFormat(args[1])
 			}
-			if app.Report.Webhook = args[0]; len(args) == 2 {
-				app.Report.WebhookFormat = report.WebhookFormat(args[1])
-			}
-			return app.Report.Check()
-		}},
-	})
-	if err != nil {
-		return err
-	}
-	return app.Report.Check()
+			return nil
+		}),
+	))
 }

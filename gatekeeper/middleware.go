@@ -27,7 +27,6 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/pass"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/proxychain"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
@@ -121,21 +120,14 @@ func (c *Config) logEpisode(stage episode.Stage, e episode.Episode) {
 }
 
 func (c *Config) policy() (*policy.Policy, error) {
-	options := policy.Options{
-		Observe: c.Observe, Strict: c.Strict, Traps: c.Traps, Contact: c.Contact, FeedURL: c.FeedURL, On: map[reason.Reason]reason.Action{},
+	optOut, err := policy.Parse[[]agent.Purpose](c.OptOut)
+	if err != nil {
+		return nil, fmt.Errorf("OptOut: %w", err)
 	}
-	for name, setting := range c.On {
-		var why reason.Reason
-		var action reason.Action
-		if err := errors.Join(why.UnmarshalText([]byte(name)), action.UnmarshalText([]byte(setting))); err != nil {
+	options := policy.Options{Observe: c.Observe, Strict: c.Strict, Traps: c.Traps, OptOut: optOut, Contact: c.Contact, FeedURL: c.FeedURL}
+	for why, action := range c.On {
+		if err := options.SetAction(why, action); err != nil {
 			return nil, err
-		}
-		options.On[why] = action
-	}
-	options.OptOut = make([]agent.Purpose, len(c.OptOut))
-	for i, purpose := range c.OptOut {
-		if err := options.OptOut[i].UnmarshalText([]byte(purpose)); err != nil {
-			return nil, fmt.Errorf("OptOut: %w", err)
 		}
 	}
 	if c.RobotsFile != "" {

@@ -4,8 +4,11 @@ package finding
 import (
 	"cmp"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 )
 
 // Code is a kind of fault. Scripts may go by it.
@@ -55,10 +58,9 @@ func NewBoard(logger *slog.Logger) *Board {
 
 // Raise records f, and warns of it unless it stands already. more holds further keys and values for the log.
 func (b *Board) Raise(f Finding, more ...any) {
-	if !b.Put(f) {
-		return
+	if b.Put(f) {
+		b.logger.With(more...).Warn(f.Problem, "site", f.Site, "fix", f.Fix)
 	}
-	b.logger.With(more...).Warn(f.Problem, "site", f.Site, "fix", f.Fix)
 }
 
 // Put records f without a warning.
@@ -88,11 +90,7 @@ func (b *Board) Withdraw(f Finding) {
 func (b *Board) Clear(code Code, site string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for k := range b.standing[code] {
-		if k.site == site {
-			delete(b.standing[code], k)
-		}
-	}
+	maps.DeleteFunc(b.standing[code], func(k key, _ Finding) bool { return k.site == site })
 }
 
 // List returns the findings that bear on a site, or all of them for the empty name.
@@ -101,7 +99,7 @@ func (b *Board) List(site string) (findings []Finding) {
 	defer b.mu.Unlock()
 	for _, kind := range b.standing {
 		for _, f := range kind {
-			if site == "" || f.Site == "" || f.Site == site {
+			if site == "" || f.Site == "" || ledger.SameSite(f.Site, site) {
 				findings = append(findings, f)
 			}
 		}

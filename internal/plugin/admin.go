@@ -2,15 +2,19 @@ package plugin
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/caddyserver/caddy/v2"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/admin"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/finding"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/report"
 )
 
 const maxAdminBody = 64 << 20
@@ -75,11 +79,17 @@ func (a *App) answerAdmin(r *http.Request) (answer any, err error) {
 		}
 		return why, nil
 	case "GET /gatekeeper/doctor":
-		return a.diagnose(ctx, site)
+		if site != "" && len(a.gatesOn(site)) == 0 {
+			return nil, fmt.Errorf("no gate of this server guards %s", site)
+		}
+		return Diagnosis{append([]finding.Finding{}, a.findings(ctx, site, true)...)}, nil
 	case "GET /gatekeeper/report":
-		return a.adminReport(r, site)
+		return adminReport(r, site, a.reportSource().Report)
 	case "POST /gatekeeper/report/send":
-		return a.adminSendReport(r, site)
+		if a.Report == (Report{}) {
+			return nil, errors.New("the running config has no report to send; add to the global gatekeeper block: report { webhook URL }")
+		}
+		return adminReport(r, site, a.reportSchedule().SendNow)
 	}
 	return nil, fmt.Errorf("%w; accepted, under /gatekeeper/: GET, POST and DELETE bans and allowed; "+
 		"POST bans/import, allowed/import and report/send; GET why, doctor and report", errNoRoute)
@@ -109,6 +119,21 @@ func (a *App) adminImport(r *http.Request, origin ledger.Origin, site string) (a
 		err = fmt.Errorf("the file is larger than the limit of %d MiB; nothing was imported", maxAdminBody>>20)
 	}
 	return result, err
+}
+
+// adminReport hands the report that r asks for to answer.
+func adminReport[T any](r *http.Request, site string, answer func(context.Context, report.Query) (T, error)) (none T, err error) {
+	q, query := report.Query{Site: site, Now: time.Now()}, r.URL.Query()
+	if query.Has("since") {
+		q.Since, err = report.ParseSince(query.Get("since"), q.Now)
+	}
+	if err == nil && query.Has("rows") {
+		q.Rows, err = report.ParseRows(query.Get("rows"))
+	}
+	if err != nil {
+		return none, err
+	}
+	return answer(r.Context(), q)
 }
 
 func statusOf(err error) int {

@@ -3,15 +3,12 @@ package plugin
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"net/netip"
 	"regexp"
 	"strings"
 	"time"
-
-	"github.com/caddyserver/caddy/v2"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/directory"
@@ -21,6 +18,27 @@ import (
 )
 
 const defaultVerifyTimeout = 2 * time.Second
+
+// ProofOptions say which bots are known, and how their names are checked.
+type ProofOptions struct {
+	// The DNS servers to ask, as IP or IP:port. Default: the system's.
+	Resolvers []string `json:"resolvers,omitempty"`
+
+	// How long a request may be held for DNS, or for a list that is not here yet.
+	// Past it the proof is unknown, which is never punished. Default: 2s.
+	VerifyTimeout policy.Duration `json:"verify_timeout,omitempty"`
+
+	// Crawlers to add to the catalogue, or amendments to built-in ones.
+	Crawlers []Crawler `json:"crawlers,omitempty"`
+
+	// Files or URLs that list more bots, in the built-in catalogue's TOML or as ai.robots.txt's robots.json.
+	// They add names, and no proof. A URL is read again daily, and a file when it changes.
+	CatalogSources []string `json:"catalog,omitempty"`
+
+	// If false, the built-in crawlers' address lists and keys, and the CDNs' ranges,
+	// are never fetched. Those that Crawlers and CatalogSources name still are. Default: true.
+	CatalogDownloads *bool `json:"catalog_downloads,omitempty"`
+}
 
 // Crawler adds a crawler to the catalogue, or adds to a built-in one of the same name.
 type Crawler struct {
@@ -48,8 +66,14 @@ type Crawler struct {
 
 var domainName = regexp.MustCompile(`^([a-z0-9_]([a-z0-9_-]*[a-z0-9])?\.)+[a-z][a-z0-9-]*$`)
 
-// Amendment checks the crawler's settings and gives them in the catalogue's terms.
-func (c Crawler) Amendment() (agent.Amendment, error) {
+// Check says what is wrong with the crawler's settings.
+func (c *Crawler) Check() error {
+	_, err := c.amendment()
+	return err
+}
+
+// amendment gives the settings in the catalogue's terms.
+func (c *Crawler) amendment() (agent.Amendment, error) {
 	a := agent.Amendment{Name: c.Name, Tokens: c.Tokens, Purpose: c.Purpose, Lists: c.AddressLists, SignatureAgent: c.SignatureAgent}
 	for _, written := range c.DNS {
 		domain := strings.Trim(strings.TrimPrefix(strings.ToLower(written), "*."), ".")
@@ -79,8 +103,8 @@ func (c Crawler) Amendment() (agent.Amendment, error) {
 	return a, nil
 }
 
-// Catalog returns the built-in catalogue with the app's crawlers.
-func (a *App) Catalog() (*agent.Catalog, error) {
+// catalog returns the built-in catalogue with the app's crawlers.
+func (a *App) catalog() (*agent.Catalog, error) {
 	amendments := make([]agent.Amendment, len(a.Crawlers))
 	for i, crawler := range a.Crawlers {
 		for _, earlier := range a.Crawlers[:i] {
@@ -89,19 +113,28 @@ func (a *App) Catalog() (*agent.Catalog, error) {
 			}
 		}
 		var err error
-		if amendments[i], err = crawler.Amendment(); err != nil {
+		if amendments[i], err = crawler.amendment(); err != nil {
 			return nil, err
 		}
 	}
 	return agent.NewCatalog(amendments...)
 }
 
-// CheckCatalogSource says why source cannot follow the catalog option.
-func CheckCatalogSource(source string) error {
-	if source == "" || strings.Contains(source, "://") && !hasPlaceholder(source) && !policy.IsWebURL(source) {
-		return fmt.Errorf("bad catalog %q; %s", source, acceptedLists)
+func (a *App) checkDirectory() error {
+	for _, source := range a.CatalogSources {
+		if !hasPlaceholder(source) && !isSource(source) {
+			return fmt.Errorf("bad catalog %q; %s", source, acceptedLists)
+		}
 	}
-	return nil
+	if len(a.Resolvers) > 0 {
+		verifier, err := verify.New(verify.Options{Resolvers: a.Resolvers})
+		if err != nil {
+			return fmt.Errorf("resolvers: %w", err)
+		}
+		verifier.Close()
+	}
+	_, err := a.catalog()
+	return err
 }
 
 // NewDirectory builds the catalogue, with its sources read once, and a verifier, which
@@ -115,7 +148,7 @@ func (a *App) NewDirectory(opts verify.Options) (*directory.Directory, error) {
 }
 
 func (a *App) newDirectory(opts verify.Options) (*directory.Directory, error) {
-	catalog, err := a.Catalog()
+	catalog, err := a.catalog()
 	if err != nil {
 		return nil, err
 	}
@@ -127,8 +160,8 @@ func (a *App) newDirectory(opts verify.Options) (*directory.Directory, error) {
 	}
 	log := cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	for n, written := range a.CatalogSources {
-		source, err := expand("catalog", written)
-		if err := cmp.Or(err, CheckCatalogSource(source)); err != nil {
+		source, err := resolveSource("catalog", written)
+		if err != nil {
 			verifier.Close()
 			return nil, err
 		}
@@ -147,34 +180,4 @@ func (a *App) newDirectory(opts verify.Options) (*directory.Directory, error) {
 		})
 	}
 	return directory.New(catalog, verifier), nil
-}
-
-// directories lets a reload that leaves the proof settings alone keep the DNS answers and lists.
-var directories = caddy.NewUsagePool()
-
-type pooledDirectory struct{ *directory.Directory }
-
-func (d pooledDirectory) Destruct() error {
-	d.Verifier.Close()
-	return nil
-}
-
-func (a *App) joinDirectory() error {
-	settings, err := json.Marshal(&App{
-		Resolvers: a.Resolvers, VerifyTimeout: a.VerifyTimeout, Crawlers: a.Crawlers,
-		CatalogSources: a.CatalogSources, CatalogDownloads: a.CatalogDownloads,
-	})
-	if err != nil {
-		return err
-	}
-	pooled, _, err := directories.LoadOrNew(string(settings), func() (caddy.Destructor, error) {
-		p := a.process
-		made, err := a.newDirectory(verify.Options{Storage: p, Memory: verifiedAddresses{p.ledger}, Logger: p.logger})
-		return pooledDirectory{made}, err
-	})
-	if err != nil {
-		return err
-	}
-	a.directory, a.directoryKey = pooled.(pooledDirectory).Directory, string(settings)
-	return nil
 }

@@ -17,7 +17,7 @@ import (
 
 func TestProofFindingsNameTheCauseAndTheMend(t *testing.T) {
 	server := dnstest.Start(t)
-	a := &App{Resolvers: []string{server.Addr()}, CatalogDownloads: new(bool), VerifyTimeout: policy.Duration(time.Minute)}
+	a := &App{ProofOptions: ProofOptions{Resolvers: []string{server.Addr()}, CatalogDownloads: new(bool), VerifyTimeout: policy.Duration(time.Minute)}}
 	var err error
 	if a.directory, err = a.NewDirectory(verify.Options{}); err != nil {
 		t.Fatal(err)

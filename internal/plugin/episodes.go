@@ -6,21 +6,10 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/time/rate"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/report"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
-)
-
-const maxAlerts = 32
-
-// These belong to the process, so that a reload loses no message.
-var (
-	alerts = make(chan episode.Episode, maxAlerts)
-	// alertRate keeps a client that invents hosts from flooding the owner's chat.
-	alertRate = rate.NewLimiter(rate.Every(2*time.Minute), maxAlerts)
 )
 
 // announceEpisode is the gates' episode.Listener.
@@ -42,39 +31,23 @@ func (a *App) announceEpisode(stage episode.Stage, e episode.Episode) {
 	a.log.every.Warn(fmt.Sprintf("%s defence %s %s", e.Kind, verb, state), zap.String("site", text.Loggable(e.Site)), zap.String("lane", text.Loggable(e.Lane)),
 		zap.Int("addresses", e.Addresses), zap.Int("stopped", e.Stopped), zap.Int("asked", e.Asked), zap.Int("passed", e.Passed))
 	// The lane is left out, as it may hold a client's name.
-	a.emit(eventName(fmt.Sprintf("gatekeeper_%s_%s", e.Kind, state)), map[string]any{
+	a.emit(event{fmt.Sprintf("gatekeeper_%s_%s", e.Kind, state), map[string]any{
 		"site": e.Site, "addresses": e.Addresses, "stopped": e.Stopped, "asked": e.Asked, "passed": e.Passed, "observed": e.Observed,
-	})
-	if a.schedule.Webhook != "" && (!alertRate.Allow() || !queueAlert(e)) {
+	}})
+	if a.Report.Webhook != "" && (!a.process.alertRate.Allow() || !a.process.alerts.offer(e)) {
 		a.log.capped.Warn("the webhook is not told of a swarm or an overload, as there are too many")
 	}
 }
 
-func queueAlert(e episode.Episode) bool {
-	select {
-	case alerts <- e:
-		return true
-	default:
-		return false
+// deliverAlert tells the webhook of a start or an end.
+func (a *App) deliverAlert(ctx context.Context, e episode.Episode) {
+	if !a.firstToAlert(ctx, e) {
+		return
 	}
-}
-
-// sendAlerts tells the webhook of each start and end, in order, until ctx ends.
-func (a *App) sendAlerts(ctx context.Context, webhook report.Webhook) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case e := <-alerts:
-			if !a.firstToAlert(ctx, e) {
-				continue
-			}
-			if err := webhook.Announce(ctx, e); err != nil && ctx.Err() != nil {
-				queueAlert(e) // for the next config
-			} else if err != nil {
-				a.log.capped.Error("the webhook could not be told of a swarm or an overload", zap.Error(err))
-			}
-		}
+	if err := a.Report.webhook().Announce(ctx, e); err != nil && ctx.Err() != nil {
+		a.process.alerts.offer(e) // for the next config
+	} else if err != nil {
+		a.log.capped.Error("the webhook could not be told of a swarm or an overload", zap.Error(err))
 	}
 }
 

@@ -11,66 +11,45 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
-const maxQueuedEvents = 1024
+// queue holds messages whose delivery no request may wait for.
+type queue[T any] chan T
 
-// eventName is the name of one of our Caddy events.
-type eventName string
-
-const (
-	banEvent   eventName = "gatekeeper_ban"
-	unbanEvent eventName = "gatekeeper_unban"
-)
-
-// event holds neither a User-Agent nor a URL, since a handler may put its data into a command line.
-type event struct {
-	name eventName
-	data map[string]any
-}
-
-// emit queues an event. Caddy runs the handlers synchronously, and no request may wait for those.
-func (a *App) emit(name eventName, data map[string]any) {
+// offer reports whether there was room for the message.
+func (q queue[T]) offer(message T) bool {
 	select {
-	case a.process.events <- event{name, data}:
+	case q <- message:
+		return true
 	default:
-		a.log.capped.Warn("an event was dropped, because its handlers do not keep up", zap.String("event", string(name)))
+		return false
 	}
 }
 
-func (a *App) emitEvents(ctx context.Context) {
+// run delivers the messages in order, until ctx ends.
+func (q queue[T]) run(ctx context.Context, deliver func(context.Context, T)) {
 	for {
 		select {
-		case e := <-a.process.events:
-			a.events.Emit(a.ctx, string(e.name), e.data)
+		case message := <-q:
+			deliver(ctx, message)
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// notice is a ban as logs and events tell it.
-type notice struct{ address, site, origin, reason, until string }
+// event is one of our Caddy events. It holds neither a User-Agent nor a URL, since a handler may put its data into a command line.
+type event struct {
+	name string
+	data map[string]any
+}
 
-func noticeOf(ban *ledger.Ban) notice {
-	n := notice{address: clientip.String(ban.Prefix), site: ban.Site, origin: string(ban.Origin), reason: string(ban.Reason)}
-	if ban.Origin.ByHand() {
-		n.reason = ban.Comment
+// emit queues an event, as Caddy runs its handlers synchronously.
+func (a *App) emit(e event) {
+	if !a.process.events.offer(e) {
+		a.log.capped.Warn("an event was dropped, because its handlers do not keep up", zap.String("event", e.name))
 	}
-	if !ban.Until.IsZero() {
-		n.until = ban.Until.UTC().Format(time.RFC3339)
-	}
-	return n
 }
 
-func (a *App) emitBan(name eventName, ban *ledger.Ban) {
-	n := noticeOf(ban)
-	a.emit(name, map[string]any{"address": n.address, "site": n.site, "origin": n.origin, "reason": n.reason, "until": n.until})
-}
-
-func (a *App) logBan(message string, ban *ledger.Ban) {
-	n := noticeOf(ban)
-	a.log.every.Info(message, a.addressField(ban.Prefix, ban.Person), zap.String("site", n.site), zap.String("origin", n.origin),
-		zap.String("reason", n.reason), zap.String("until", n.until), zap.String("name", text.Loggable(ban.Name)))
-}
+func (a *App) deliverEvent(_ context.Context, e event) { a.events.Emit(a.ctx, e.name, e.data) }
 
 func (a *App) announceBan(ban *ledger.Ban) {
 	if ban.IsAllowance() {
@@ -82,15 +61,27 @@ func (a *App) announceBan(ban *ledger.Ban) {
 		a.logBan("address would be banned", ban)
 		return
 	}
-	a.logBan("address banned", ban)
-	a.emitBan(banEvent, ban)
+	a.emit(event{"gatekeeper_ban", a.logBan("address banned", ban)})
 }
 
 func (a *App) announceUnban(ban *ledger.Ban) {
 	if ban.IsAllowance() {
 		a.logBan("allowance revoked", ban)
 	} else if ban.Origin != ledger.Observed {
-		a.logBan("address unbanned", ban)
-		a.emitBan(unbanEvent, ban)
+		a.emit(event{"gatekeeper_unban", a.logBan("address unbanned", ban)})
 	}
+}
+
+// logBan returns what it has logged as an event's data, in which the address is never anonymized.
+func (a *App) logBan(message string, ban *ledger.Ban) map[string]any {
+	origin, why, until := string(ban.Origin), string(ban.Reason), ""
+	if ban.Origin.ByHand() {
+		why = ban.Comment
+	}
+	if !ban.Until.IsZero() {
+		until = ban.Until.UTC().Format(time.RFC3339)
+	}
+	a.log.every.Info(message, a.addressField(ban.Prefix, ban.Person), zap.String("site", ban.Site), zap.String("origin", origin),
+		zap.String("reason", why), zap.String("until", until), zap.String("name", text.Loggable(ban.Name)))
+	return map[string]any{"address": clientip.String(ban.Prefix), "site": ban.Site, "origin": origin, "reason": why, "until": until}
 }

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -66,7 +67,17 @@ func (a *App) parts(p *policy.Policy, sites *site.Cache) gate.Parts {
 	}
 }
 
+type dryRunKey struct{}
+
+// WithSources makes the matchers that ctx loads take their bots, lists and networks from these, for a dry run.
+func WithSources(ctx caddy.Context, d *directory.Directory, networks *network.DB) caddy.Context {
+	return ctx.WithValue(dryRunKey{}, &App{directory: d, networks: networks, process: new(process)})
+}
+
 func appOf(ctx caddy.Context) (*App, error) {
+	if app, ok := ctx.Value(dryRunKey{}).(*App); ok {
+		return app, nil
+	}
 	app, err := ctx.App("gatekeeper")
 	if err != nil {
 		return nil, err
@@ -74,40 +85,11 @@ func appOf(ctx caddy.Context) (*App, error) {
 	return app.(*App), nil
 }
 
-type dryRunKey struct{}
-
-// WithSources makes the matchers that ctx loads take their lists and networks from these, for a dry run.
-func WithSources(ctx caddy.Context, d *directory.Directory, networks *network.DB) caddy.Context {
-	return ctx.WithValue(dryRunKey{}, &App{directory: d, networks: networks})
-}
-
-// sourcesOf returns an app of which only the directory, the networks and the proxies may be used.
-func sourcesOf(ctx caddy.Context) (*App, error) {
-	if app, ok := ctx.Value(dryRunKey{}).(*App); ok {
-		return app, nil
-	}
-	return appOf(ctx)
-}
-
 // Prepare is the part of Provision that a dry run needs too: it loads the matchers and returns the policy.
-func (h *Handler) Prepare(ctx caddy.Context, defaults *GateOptions) (p *policy.Policy, err error) {
+func (h *Handler) Prepare(ctx caddy.Context, defaults GateOptions) (*policy.Policy, error) {
 	h.GateOptions = h.over(defaults)
-	if h.RobotsFile, err = expand("robots_file", h.RobotsFile); err != nil {
-		return nil, err
-	}
-	if h.allow, err = h.loadMatchers(ctx, "allow", "AllowRaw"); err != nil {
-		return nil, err
-	}
-	if h.deny, err = h.loadMatchers(ctx, "deny", "DenyRaw"); err != nil {
-		return nil, err
-	}
-	if h.challenge, err = h.loadMatchers(ctx, "challenge", "ChallengeRaw"); err != nil {
-		return nil, err
-	}
-	if h.noExemptions, err = h.loadMatchers(ctx, "no_exemptions", "NoExemptionsRaw"); err != nil {
-		return nil, err
-	}
-	if p, err = policy.New(h.Options); err != nil {
+	p, err := policy.New(h.Options)
+	if err := cmp.Or(err, expand("robots_file", &h.RobotsFile), h.loadMatchers(ctx)); err != nil {
 		return nil, err
 	}
 	p.HasAllow = len(h.allow) > 0

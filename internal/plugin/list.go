@@ -39,17 +39,14 @@ func (m *MatchList) Provision(ctx caddy.Context) (err error) {
 	}
 	sources := make([]string, len(m.Sources))
 	for i, written := range m.Sources {
-		if sources[i], err = expand("gatekeeper_list", written); err != nil {
+		if sources[i], err = resolveSource("gatekeeper_list", written); err != nil {
 			return err
 		}
 		if _, err := clientip.ParseRange(sources[i]); err == nil {
 			return fmt.Errorf("%s is an address, not a list of them; use the client_ip matcher", written)
 		}
-		if sources[i] == "" || strings.Contains(sources[i], "://") && !policy.IsWebURL(sources[i]) {
-			return fmt.Errorf("bad list %q; %s", written, acceptedLists)
-		}
 	}
-	app, err := sourcesOf(ctx)
+	app, err := appOf(ctx)
 	if err != nil {
 		return err
 	}
@@ -58,6 +55,17 @@ func (m *MatchList) Provision(ctx caddy.Context) (err error) {
 }
 
 const acceptedLists = "accepted: http:// or https:// URLs, or paths of files"
+
+func isSource(s string) bool { return policy.IsWebURL(s) || s != "" && !strings.Contains(s, "://") }
+
+// resolveSource fills in the placeholders of a list's URL or path.
+func resolveSource(option, written string) (string, error) {
+	source := written
+	if err := expand(option, &source); err != nil || isSource(source) {
+		return source, err
+	}
+	return "", fmt.Errorf("bad %s %q; %s", option, written, acceptedLists)
+}
 
 // Cleanup implements caddy.CleanerUpper.
 func (m *MatchList) Cleanup() error {

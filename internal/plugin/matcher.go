@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/gate"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
@@ -107,46 +109,36 @@ func (m *MatchBot) fits(c claim) bool {
 //	gatekeeper_bot [name NAME...] [purpose PURPOSE...] [verified]
 func (m *MatchBot) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	for d.Next() {
-		if err := m.readConditions(d, d.RemainingArgs()); err != nil {
-			return err
-		}
-		for nesting := d.Nesting(); d.NextBlock(nesting); {
-			condition := d.Val()
-			if err := m.readConditions(d, append([]string{condition}, d.RemainingArgs()...)); err != nil {
-				return err
+		for nesting := d.Nesting(); d.NextArg() || d.NextBlock(nesting); {
+			if err := m.readCondition(d); err != nil {
+				return d.WrapErr(err)
 			}
 		}
 	}
 	return nil
 }
 
-func (m *MatchBot) readConditions(d *caddyfile.Dispenser, words []string) error {
-	const accepted = "accepted: name NAME..., purpose PURPOSE..., verified"
-	keyword := func(word string) bool { return word == "name" || word == "purpose" || word == "verified" }
-	for len(words) > 0 {
-		condition, values := words[0], words[1:]
-		if end := slices.IndexFunc(values, keyword); end >= 0 {
-			values = values[:end]
+// readCondition reads up to the next condition, or the end of the line.
+func (m *MatchBot) readCondition(d *caddyfile.Dispenser) error {
+	condition, values := d.Val(), []string{}
+	for d.NextArg() {
+		if slices.Contains([]string{"name", "purpose", "verified"}, d.Val()) {
+			d.Prev()
+			break
 		}
-		words = words[1+len(values):]
-		switch {
-		case !keyword(condition):
-			return d.Errf("unknown gatekeeper_bot condition %q; %s", condition, accepted)
-		case (condition == "verified") != (len(values) == 0) || slices.Contains(values, ""):
-			return d.Errf("wrong values for the gatekeeper_bot condition %s; %s", condition, accepted)
-		case condition == "verified":
-			m.Verified = true
-		case condition == "name":
-			m.Names = append(m.Names, values...)
-		default:
-			for _, value := range values {
-				var purpose agent.Purpose
-				if err := purpose.UnmarshalText([]byte(value)); err != nil {
-					return d.WrapErr(err)
-				}
-				m.Purposes = append(m.Purposes, purpose)
-			}
-		}
+		values = append(values, d.Val())
+	}
+	switch given := len(values) > 0 && !slices.Contains(values, ""); {
+	case condition == "verified" && len(values) == 0:
+		m.Verified = true
+	case condition == "name" && given:
+		m.Names = append(m.Names, values...)
+	case condition == "purpose" && given:
+		purposes, err := policy.Parse[[]agent.Purpose](values)
+		m.Purposes = append(m.Purposes, purposes...)
+		return err
+	default:
+		return fmt.Errorf("bad gatekeeper_bot condition %q; accepted: name NAME..., purpose PURPOSE..., verified", condition)
 	}
 	return nil
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
-	"go.uber.org/zap"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/network"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
 )
 
 // MatchNetwork matches a client whose address is in one of some networks, by the
@@ -34,26 +34,19 @@ func (*MatchNetwork) CaddyModule() caddy.ModuleInfo {
 
 // OpenNetworks reads the file that NetworkDB names. Without one it returns nil.
 func (a *App) OpenNetworks() (*network.DB, error) {
-	path, err := expand("network_db", a.NetworkDB)
-	if a.NetworkDB == "" || err != nil {
+	if err := expand("network_db", &a.NetworkDB); err != nil || a.NetworkDB == "" {
 		return nil, err
 	}
-	db, err := network.Open(path)
+	db, err := network.Open(a.NetworkDB)
 	if err != nil {
 		return nil, fmt.Errorf("network_db: %w", err)
 	}
 	return db, nil
 }
 
-func (a *App) refreshNetworks() {
-	if err := a.networks.Refresh(); err != nil {
-		a.log.capped.Error("network_db has changed and cannot be read, so the last good copy stays", zap.Error(err))
-	}
-}
-
 // Provision implements caddy.Provisioner.
 func (m *MatchNetwork) Provision(ctx caddy.Context) error {
-	app, err := sourcesOf(ctx)
+	app, err := appOf(ctx)
 	if err != nil {
 		return err
 	}
@@ -82,13 +75,11 @@ func (m *MatchNetwork) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		if len(words) == 0 || d.NextBlock(d.Nesting()) {
 			return d.Err("gatekeeper_network takes its networks on the same line; " + acceptedNetworks)
 		}
-		for _, word := range words {
-			var n network.Number
-			if err := n.UnmarshalText([]byte(word)); err != nil {
-				return d.WrapErr(err)
-			}
-			m.Networks = append(m.Networks, n)
+		numbers, err := policy.Parse[[]network.Number](words)
+		if err != nil {
+			return d.WrapErr(err)
 		}
+		m.Networks = append(m.Networks, numbers...)
 	}
 	return nil
 }

@@ -38,10 +38,7 @@ type GateOptions struct {
 }
 
 // over lays a site's options over the defaults, as policy.Options.Over does.
-func (o GateOptions) over(defaults *GateOptions) GateOptions {
-	if defaults == nil {
-		return o
-	}
+func (o GateOptions) over(defaults GateOptions) GateOptions {
 	return GateOptions{
 		Options:    o.Over(defaults.Options),
 		RobotsFile: cmp.Or(o.RobotsFile, defaults.RobotsFile), RobotsRefresh: cmp.Or(o.RobotsRefresh, defaults.RobotsRefresh),

@@ -1,10 +1,12 @@
 package plugin
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
+	"slices"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -15,20 +17,24 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
-func (h *Handler) loadMatchers(ctx caddy.Context, option, field string) (sets caddyhttp.MatcherSets, err error) {
-	loaded, err := ctx.LoadModule(h, field)
-	if err == nil {
-		err = sets.FromInterface(loaded)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", option, err)
-	}
-	for _, set := range sets {
-		if len(set) == 0 {
-			return nil, fmt.Errorf("%s: an empty matcher would match every request", option)
+func (h *Handler) loadMatchers(ctx caddy.Context) error {
+	load := func(option, field string, sets *caddyhttp.MatcherSets) error {
+		loaded, err := ctx.LoadModule(h, field)
+		if err == nil {
+			err = sets.FromInterface(loaded)
 		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", option, err)
+		}
+		if slices.ContainsFunc(*sets, func(set caddyhttp.MatcherSet) bool { return len(set) == 0 }) {
+			return fmt.Errorf("%s: an empty matcher would match every request", option)
+		}
+		return nil
 	}
-	return sets, nil
+	return cmp.Or(
+		load("allow", "AllowRaw", &h.allow), load("deny", "DenyRaw", &h.deny),
+		load("challenge", "ChallengeRaw", &h.challenge), load("no_exemptions", "NoExemptionsRaw", &h.noExemptions),
+	)
 }
 
 // matchedAddress looks past a load balancer that trusted_proxies leaves out, where Caddy has

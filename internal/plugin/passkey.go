@@ -1,13 +1,13 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/caddyserver/certmagic"
@@ -20,9 +20,6 @@ const (
 	passKeyName   = "gatekeeper/pass-key.json"
 	passKeyLock   = "gatekeeper_pass_key"
 	passKeyFormat = 1
-
-	keyTimeout = 2 * time.Second
-	keyRetry   = time.Minute
 )
 
 type storedKey struct {
@@ -30,39 +27,25 @@ type storedKey struct {
 	Key    []byte `json:"key"`
 }
 
-// keyring holds the pass key once it has been read from Caddy's storage.
-type keyring struct {
-	key atomic.Pointer[pass.Key]
-
-	mu       sync.Mutex
-	failedAt time.Time
-}
-
 // standInKey lets people in while the storage fails. Its passes end with the process.
 var standInKey = sync.OnceValue(pass.NewKey)
 
+// passKey reads the key from Caddy's storage on first use, and until that works, once a minute.
 func (a *App) passKey() *pass.Key {
-	k := &a.keys
-	if key := k.key.Load(); key != nil {
+	if key := a.key.Load(); key != nil {
 		return key
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.key.Load() == nil && time.Since(k.failedAt) > keyRetry {
-		ctx, cancel := context.WithTimeout(context.Background(), keyTimeout)
+	a.keyAttempts.Do(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 		defer cancel()
 		key, err := loadOrMakeKey(ctx, a.storage)
-		if err != nil && k.failedAt.IsZero() {
+		if err != nil {
 			a.log.every.Error("the pass key cannot be had from Caddy's storage; until it can, passes last only as long as this process",
 				zap.String("key", passKeyName), zap.Error(err))
 		}
-		k.failedAt = time.Now()
-		k.key.Store(key)
-	}
-	if key := k.key.Load(); key != nil {
-		return key
-	}
-	return standInKey()
+		a.key.Store(key)
+	})
+	return cmp.Or(a.key.Load(), standInKey())
 }
 
 func loadOrMakeKey(ctx context.Context, storage certmagic.Storage) (*pass.Key, error) {

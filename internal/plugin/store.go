@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -36,45 +37,32 @@ type Store struct {
 	URL string `json:"url,omitempty"`
 }
 
-// Check says what is wrong with the settings, short of their placeholders' values.
-func (s Store) Check() error {
+// check says what is wrong with the settings, short of their placeholders' values.
+func (s *Store) check() error {
 	switch {
 	case s.Type == RedisStore && s.URL != "" && s.Path == "":
 		if hasPlaceholder(s.URL) {
 			return nil
 		}
-		_, err := s.open(slog.New(slog.DiscardHandler))
-		return err
-	case (s.Type == FileStore || s.Type == "") && s.URL == "", s == Store{Type: MemoryStore}:
+		return s.resolve()
+	case (s.Type == FileStore || s.Type == "") && s.URL == "", *s == Store{Type: MemoryStore}:
 		return nil
 	}
 	return errors.New("bad store; accepted: file [PATH], memory, redis URL")
 }
 
-func (s *Store) resolve() (resolved Store, err error) {
-	if s != nil {
-		resolved = *s
+// resolve applies the defaults, and tries the settings. Making a store only reads those.
+func (s *Store) resolve() (err error) {
+	if s.Type = cmp.Or(s.Type, FileStore); s.Type == FileStore {
+		s.Path, err = filepath.Abs(cmp.Or(s.Path, filepath.Join(caddy.AppDataDir(), "gatekeeper", "ledger.db")))
+		return err
 	}
-	if err := resolved.Check(); err != nil {
-		return resolved, err
-	}
-	switch resolved.Type {
-	case RedisStore:
-		resolved.URL, err = expand("store redis", resolved.URL)
-	case FileStore, "":
-		resolved.Type = FileStore
-		if resolved.Path == "" {
-			resolved.Path = filepath.Join(caddy.AppDataDir(), "gatekeeper", "ledger.db")
-		} else if resolved.Path, err = expand("store file", resolved.Path); err != nil {
-			return resolved, err
-		}
-		resolved.Path, err = filepath.Abs(resolved.Path)
-	}
-	return resolved, err
+	_, err = s.open(slog.New(slog.DiscardHandler))
+	return err
 }
 
 // open returns nil for the memory store.
-func (s Store) open(logger *slog.Logger) (ledger.Store, error) {
+func (s *Store) open(logger *slog.Logger) (ledger.Store, error) {
 	switch s.Type {
 	case FileStore:
 		return filestore.New(s.Path, time.Now, logger), nil

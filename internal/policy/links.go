@@ -1,43 +1,18 @@
 package policy
 
 import (
-	"fmt"
 	"net/mail"
 	"net/url"
 	"strings"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
 )
 
-// CheckContact says why contact, if set, cannot be offered as a link.
-func CheckContact(contact string) error {
-	address, err := mail.ParseAddress(contact)
-	link, linkErr := url.Parse(contact)
-	if contact == "" || isLink(contact) || err == nil && address.Address == contact ||
-		linkErr == nil && (link.Scheme == "mailto" || link.Scheme == "tel") && link.Opaque != "" {
-		return nil
-	}
-	return fmt.Errorf("bad contact %q; accepted: an e-mail address, a path, or an http://, https://, mailto: or tel: URL", contact)
-}
-
-// CheckFeedURL says why feed, if set, cannot be offered as a link.
-func CheckFeedURL(feed string) error {
-	if feed == "" || isLink(feed) {
-		return nil
-	}
-	return fmt.Errorf("bad feed_url %q; accepted: a path, or an http:// or https:// URL", feed)
-}
-
-func splitLink(link string) (host, target string) {
-	parsed, err := url.Parse(link)
-	if link == "" || err != nil {
-		return "", ""
-	}
-	if parsed.Host != "" {
-		host = site.Canonical(parsed.Host)
-	}
-	return host, parsed.RequestURI()
+func isContact(s string) bool {
+	address, err := mail.ParseAddress(s)
+	link, linkErr := url.Parse(s)
+	return isLink(s) || err == nil && address.Address == s ||
+		linkErr == nil && (link.Scheme == "mailto" || link.Scheme == "tel") && link.Opaque != ""
 }
 
 // FeedOn returns the path and query of feed_url, if that is on the named site.

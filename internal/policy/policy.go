@@ -5,12 +5,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/decide"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 	"github.com/caddygatekeeper/caddy-gatekeeper/rules"
 )
@@ -128,16 +130,55 @@ const (
 	DefaultPagesSpan = 24 * time.Hour
 )
 
+// SetAction adds one `on` line.
+func (o *Options) SetAction(reasonName, actionName string) error {
+	why, whyErr := Parse[reason.Reason](reasonName)
+	action, err := Parse[reason.Action](actionName)
+	if err := errors.Join(whyErr, err); err != nil {
+		return err
+	}
+	if _, repeat := o.On[why]; repeat {
+		return fmt.Errorf("on %s is given twice; accepted: one `on` for each reason", why)
+	}
+	if o.On == nil {
+		o.On = map[reason.Reason]reason.Action{}
+	}
+	o.On[why] = action
+	return nil
+}
+
+// Check says what is wrong with the options.
+func (o *Options) Check() error {
+	_, unnamed := o.On[reason.None]
+	switch ban := o.Ban.resolve(); {
+	case o.Observe && o.Enforce:
+		return errors.New("observe and enforce contradict each other; accepted: one of them")
+	case unnamed:
+		return errors.New("on: a reason's name is empty")
+	case slices.Contains(o.Exempt, agent.NoPurpose) || slices.Contains(o.OptOut, agent.NoPurpose):
+		return errors.New("a purpose in exempt or opt_out is empty")
+	case slices.Contains(o.OptOut, agent.Search):
+		return errors.New("opt_out search would take the site out of every search engine; if you mean that, write it in robots.txt")
+	case o.Contact != "" && !isContact(o.Contact):
+		return fmt.Errorf("bad contact %q; accepted: an e-mail address, a path, or an http://, https://, mailto: or tel: URL", o.Contact)
+	case o.FeedURL != "" && !isLink(o.FeedURL):
+		return fmt.Errorf("bad feed_url %q; accepted: a path, or an http:// or https:// URL", o.FeedURL)
+	case ban.For > ban.Max:
+		return fmt.Errorf("ban: for (%s) is longer than max (%s)", text.Duration(ban.For), text.Duration(ban.Max))
+	}
+	return cmp.Or(checkPaths("trap", o.Traps, "/trap/*"), checkPaths("probe", o.Probes, "/old-admin/*"))
+}
+
 // New checks options and applies the defaults.
 func New(o Options) (*Policy, error) {
+	if err := o.Check(); err != nil {
+		return nil, err
+	}
 	p := &Policy{
-		Policy: decide.Policy{Observe: o.Observe}, Heavy: o.Heavy.or(Limit{600, DefaultHeavySpan}),
+		Policy: decide.Policy{Observe: o.Observe}, Ban: o.Ban.resolve(), Heavy: cmp.Or(o.Heavy, Limit{600, DefaultHeavySpan}),
 		Swarm: o.Swarm, Contact: o.Contact, FeedURL: o.FeedURL,
 		Scraping: o.Scraping.over(Scraping{Limit{2000, DefaultPagesSpan}, 200, 30}), OptOut: o.OptOut,
-		helpers: o.Exempt, trapPaths: o.Traps,
-	}
-	if o.Observe && o.Enforce {
-		return nil, errors.New("observe and enforce contradict each other; accepted: one of them")
+		helpers: o.Exempt, trapPaths: o.Traps, traps: compilePaths(o.Traps), probes: compilePaths(o.Probes),
 	}
 	for why := range reason.Every.All() {
 		if p.Actions[why] = why.Default(); o.Strict {
@@ -145,66 +186,28 @@ func New(o Options) (*Policy, error) {
 		}
 	}
 	for why, action := range o.On {
-		if why == reason.None {
-			return nil, errors.New("on: a reason's name is empty")
-		}
 		p.Actions[why], p.Explicit = action, p.Explicit.With(why)
 	}
 	if o.Swarm.Off {
 		p.Actions[reason.Swarm] = reason.Off
 	}
 	p.HeavyForAll = p.Actions[reason.Heavy] == reason.Block && (o.Strict || p.Explicit.Has(reason.Heavy))
-	if slices.Contains(o.Exempt, agent.NoPurpose) {
-		return nil, errors.New("exempt: a purpose is empty")
+	if feed, err := url.Parse(o.FeedURL); err == nil && o.FeedURL != "" {
+		if p.feedTarget = feed.RequestURI(); feed.Host != "" {
+			p.feedHost = site.Canonical(feed.Host)
+		}
 	}
-	err := cmp.Or(CheckContact(o.Contact), CheckFeedURL(o.FeedURL))
-	for _, purpose := range o.OptOut {
-		err = cmp.Or(err, CheckOptOut(purpose))
-	}
-	if err != nil {
-		return nil, err
-	}
-	p.feedHost, p.feedTarget = splitLink(o.FeedURL)
-	if p.traps, err = compilePaths(o.Traps, CheckTrap); err != nil {
-		return nil, err
-	}
-	if p.probes, err = compilePaths(o.Probes, CheckProbe); err != nil {
-		return nil, err
-	}
-	p.Ban, err = o.Ban.Resolve()
-	return p, err
+	return p, nil
 }
 
-// CheckOptOut says why a site cannot opt out of a purpose.
-func CheckOptOut(purpose agent.Purpose) error {
-	switch purpose {
-	case agent.NoPurpose:
-		return errors.New("opt_out: a purpose is empty")
-	case agent.Search:
-		return errors.New("opt_out search would take the site out of every search engine; if you mean that, write it in robots.txt")
+// resolve applies the defaults to o, which may be nil. A length that is set moves the other's default out of its way.
+func (o *BanOptions) resolve() Ban {
+	o = cmp.Or(o, new(BanOptions))
+	longest := o.Max.Or(max(7*24*time.Hour, time.Duration(o.For)))
+	return Ban{
+		Off: o.Off, Server: o.Scope == ServerScope, After: cmp.Or(o.After, Limit{10, 10 * time.Minute}),
+		For: o.For.Or(min(time.Hour, longest)), Max: longest,
 	}
-	return nil
-}
-
-// Resolve checks the options, which may be nil, and applies the defaults.
-func (o *BanOptions) Resolve() (Ban, error) {
-	if o == nil {
-		o = new(BanOptions)
-	}
-	ban := Ban{
-		Off: o.Off, Server: o.Scope == ServerScope, After: o.After.or(Limit{10, 10 * time.Minute}),
-		For: time.Duration(o.For), Max: time.Duration(o.Max),
-	}
-	if ban.Max == 0 {
-		ban.Max = max(7*24*time.Hour, ban.For)
-	}
-	if ban.For == 0 {
-		ban.For = min(time.Hour, ban.Max)
-	}
-	if ban.For > ban.Max {
-		return ban, fmt.Errorf("ban: for (%s) is longer than max (%s)", text.Duration(ban.For), text.Duration(ban.Max))
-	}
-	return ban, nil
 }
 
 // Action is what a reason is set to, before observe.

@@ -49,8 +49,8 @@ func FuzzLimit(f *testing.F) {
 }
 
 func TestOneBanLengthMovesTheOthersDefault(t *testing.T) {
-	long, _ := (&BanOptions{For: Duration(720 * time.Hour)}).Resolve()
-	short, _ := (&BanOptions{Max: Duration(time.Minute)}).Resolve()
+	long := (&BanOptions{For: Duration(720 * time.Hour)}).resolve()
+	short := (&BanOptions{Max: Duration(time.Minute)}).resolve()
 	if long.Max != 720*time.Hour || short.For != time.Minute {
 		t.Errorf("got %+v and %+v", long, short)
 	}

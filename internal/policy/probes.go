@@ -7,9 +7,6 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
-// CheckProbe says why path cannot be a probe path.
-func CheckProbe(path string) error { return checkPath("probe", path, "/old-admin/*") }
-
 var (
 	// A site never means to serve these, nor anything in those that are folders.
 	secretFiles = []string{".env", ".git", ".git-credentials", ".svn", ".hg", ".aws", ".ssh", ".htpasswd", ".netrc", ".npmrc"}

@@ -9,33 +9,29 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/rules"
 )
 
-// CheckTrap says why path cannot be a trap.
-func CheckTrap(path string) error { return checkPath("trap", path, "/trap/*") }
-
-func checkPath(option, path, example string) error {
-	if !strings.HasPrefix(path, "/") || strings.ContainsAny(path, "?#") || strings.ContainsFunc(path, unicode.IsControl) {
-		return fmt.Errorf("%s %q is not a path; accepted: a path with no query, such as %s", option, path, example)
-	}
-	if strings.Trim(path, "/*") == "" {
-		return fmt.Errorf("%s %q would catch the site's readers; accepted: a path that no visible link leads to, such as %s", option, path, example)
+func checkPaths(option string, paths []string, example string) error {
+	for _, path := range paths {
+		if !strings.HasPrefix(path, "/") || strings.ContainsAny(path, "?#") || strings.ContainsFunc(path, unicode.IsControl) {
+			return fmt.Errorf("%s %q is not a path; accepted: a path with no query, such as %s", option, path, example)
+		}
+		if strings.Trim(path, "/*") == "" {
+			return fmt.Errorf("%s %q would catch the site's readers; accepted: a path that no visible link leads to, such as %s", option, path, example)
+		}
 	}
 	return nil
 }
 
 // compilePaths writes paths as robots.txt rules, so that both read a URL's escapes alike.
-func compilePaths(paths []string, check func(string) error) (*rules.Group, error) {
+func compilePaths(paths []string) *rules.Group {
 	if len(paths) == 0 {
-		return nil, nil
+		return nil
 	}
 	var file strings.Builder
 	file.WriteString("User-agent: *\n")
 	for _, path := range paths {
-		if err := check(path); err != nil {
-			return nil, err
-		}
 		fmt.Fprintf(&file, "Disallow: %s$\n", strings.ReplaceAll(path, " ", "%20"))
 	}
-	return rules.Parse([]byte(file.String())).Group("*"), nil
+	return rules.Parse([]byte(file.String())).Group("*")
 }
 
 // IsTrap reports whether a trap option covers the URL's path.

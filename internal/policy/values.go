@@ -12,6 +12,13 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
+// Parse reads an option's value, or a list of them, as JSON reads the same words.
+func Parse[T any, Words string | []string](written Words) (value T, err error) {
+	data, _ := json.Marshal(written) // text always marshals
+	err = json.Unmarshal(data, &value)
+	return value, err
+}
+
 // Duration is a positive length of time. As in Caddy, JSON gives it as a string
 // that may use d for days, or as a number of nanoseconds.
 type Duration time.Duration
@@ -64,13 +71,6 @@ type Limit struct {
 	Span  time.Duration
 }
 
-func (l Limit) or(fallback Limit) Limit {
-	if l == (Limit{}) {
-		return fallback
-	}
-	return l
-}
-
 // UnmarshalText reads a limit. A bare unit is one of it: 300/m is 300/1m.
 func (l *Limit) UnmarshalText(value []byte) error {
 	count, length, _ := strings.Cut(string(value), "/")
@@ -95,9 +95,10 @@ func (l Limit) MarshalText() ([]byte, error) { return []byte(l.String()), nil }
 // Count is a number of pages that a counter can be held against.
 type Count int
 
-// UnmarshalJSON reads a count, which is written in a Caddyfile as it is in JSON.
-func (c *Count) UnmarshalJSON(value []byte) error {
-	n, err := strconv.Atoi(string(value))
+// UnmarshalJSON reads a count, with or without quotes.
+func (c *Count) UnmarshalJSON(data []byte) error {
+	value := strings.Trim(string(data), `"`)
+	n, err := strconv.Atoi(value)
 	if err != nil || n < 1 || n > ledger.MaxCount {
 		return fmt.Errorf("bad count %q; accepted: a whole number from 1 to %d", value, ledger.MaxCount)
 	}
