@@ -121,6 +121,18 @@ func (a *App) Provision(ctx caddy.Context) error {
 	return nil
 }
 
+// OpenNetworks reads the file that NetworkDB names. Without one it returns nil.
+func (a *App) OpenNetworks() (*network.DB, error) {
+	if err := expand("network_db", &a.NetworkDB); err != nil || a.NetworkDB == "" {
+		return nil, err
+	}
+	db, err := network.Open(a.NetworkDB)
+	if err != nil {
+		return nil, fmt.Errorf("network_db: %w", err)
+	}
+	return db, nil
+}
+
 func hasPlaceholder(s string) bool {
 	return caddy.NewEmptyReplacer().ReplaceAll(s, "") != s
 }

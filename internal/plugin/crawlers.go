@@ -137,6 +137,19 @@ func (a *App) checkDirectory() error {
 	return err
 }
 
+const acceptedLists = "accepted: http:// or https:// URLs, or paths of files"
+
+func isSource(s string) bool { return policy.IsWebURL(s) || s != "" && !strings.Contains(s, "://") }
+
+// resolveSource fills in the placeholders of a list's URL or path.
+func resolveSource(option, written string) (string, error) {
+	source := written
+	if err := expand(option, &source); err != nil || isSource(source) {
+		return source, err
+	}
+	return "", fmt.Errorf("bad %s %q; %s", option, written, acceptedLists)
+}
+
 // NewDirectory builds the catalogue, with its sources read once, and a verifier, which
 // the caller must close. It is for dry runs. The app's settings are laid over opts.
 func (a *App) NewDirectory(opts verify.Options) (*directory.Directory, error) {
