@@ -7,46 +7,40 @@ import (
 	"net/netip"
 	"sync"
 	"time"
-
-	"github.com/caddygatekeeper/caddy-gatekeeper/verify/internal/rdns"
 )
 
 // controlTTL is how long an answer shows that the resolver works.
 const controlTTL = 5 * time.Second
 
-const probeTimeout = 5 * time.Second
-
 // control tells a broken resolver from a broken reverse zone. After a failed
 // look-up it asks a question whose answer no client has a say in, one at a time.
 type control struct {
-	v      *Verifier
-	client *rdns.Client
+	v *Verifier
 
 	mu     sync.Mutex
-	asking pending
+	asking *job
 	ended  time.Time // of the last question
 	err    error     // why it failed; nil again after any look-up that succeeds
 }
 
 // ask wants any clear answer, "no such name" included. The address is one of the 8,192 in
 // Googlebot's range, picked anew so that a resolver cut off from the internet has not cached it.
-func (c *control) ask(ctx context.Context) error {
+func (c *control) ask(ctx context.Context, now time.Time) {
 	addr := netip.AddrFrom4([4]byte{66, 249, byte(64 + rand.N(32)), byte(rand.N(256))})
-	_, err := c.client.Confirm(ctx, addr, nil)
-	return err
+	_, err := c.v.client.Confirm(ctx, addr, nil)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.asking = nil
+	if !errors.Is(ctx.Err(), context.Canceled) {
+		c.ended, c.err = c.v.endOf(now), err
+	}
 }
 
 // start joins or begins a question. The caller holds c.mu.
 func (c *control) start(now time.Time) {
-	if c.asking != nil {
-		return
+	if c.asking == nil {
+		c.asking = c.v.jobs.start(func(ctx context.Context) { c.ask(ctx, now) })
 	}
-	c.asking = c.v.jobs.start(func(ctx context.Context) {
-		err := c.ask(ctx)
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.asking, c.ended, c.err = nil, c.v.endOf(now), err
-	})
 }
 
 // observe takes the result of a look-up.
@@ -61,34 +55,25 @@ func (c *control) observe(err error, now time.Time) {
 	}
 }
 
-// answers reports whether the resolver works just now. In an outage it does not wait.
-func (c *control) answers(ctx context.Context, budget *budget, now time.Time) bool {
+// poll starts a question if the last answer is old, and returns one to wait for. In an outage nobody waits.
+func (c *control) poll(now time.Time) *job {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.err != nil {
-		return false
+		return nil
 	}
 	if now.Sub(c.ended) >= controlTTL {
 		c.start(now)
 	}
-	if asking := c.asking; asking != nil {
-		c.mu.Unlock()
-		budget.wait(ctx, asking.live(), nil)
-		c.mu.Lock()
-	}
-	overdue := c.asking != nil && c.asking.live() == nil
-	return c.err == nil && !overdue && now.Sub(c.ended) < controlTTL
+	return c.asking.awaitable()
 }
 
-func (c *control) probe(caller context.Context) {
-	ctx, cancel := context.WithTimeout(caller, probeTimeout)
-	defer cancel()
-	err := c.ask(ctx)
+// answers reports whether the resolver works just now.
+func (c *control) answers(now time.Time) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !errors.Is(caller.Err(), context.Canceled) {
-		c.ended, c.err = c.v.opts.Now(), err
-	}
+	overdue := c.asking != nil && c.asking.awaitable() == nil
+	return c.err == nil && !overdue && now.Sub(c.ended) < controlTTL
 }
 
 func (c *control) failure() error {

@@ -14,7 +14,7 @@ type Crawler struct {
 	v       *Verifier
 	methods Methods
 	table   *bart.Lite // nil for none
-	lists   []*remoteList
+	lists   []*addressList
 	zone    *zone // nil for none
 	streak  streak
 }
@@ -24,14 +24,18 @@ type Crawler struct {
 func (v *Verifier) Register(m Methods) *Crawler {
 	v.registering.Lock()
 	defer v.registering.Unlock()
-	c := &Crawler{v: v, methods: m, zone: v.dns.zoneOf(m.DNS)}
+	c := &Crawler{v: v, methods: m, zone: zoneOf(m.DNS)}
 	if len(m.Addresses) > 0 {
 		c.table = newTable(m.Addresses)
 	}
 	for _, list := range m.Lists {
-		if list.Custom || !v.opts.NoCatalogDownloads {
-			c.lists = append(c.lists, v.listAt(list))
+		if !list.Custom && v.opts.NoCatalogDownloads {
+			continue
 		}
+		if v.lists[list] == nil {
+			v.lists[list] = newSource(v, listFormat, list)
+		}
+		c.lists = append(c.lists, v.lists[list])
 	}
 	if !v.opts.NoCatalogDownloads {
 		for _, agent := range m.SignatureAgents {
@@ -48,91 +52,69 @@ func (v *Verifier) Register(m Methods) *Crawler {
 // stands for a client whose address is not known. Check waits for look-ups and
 // downloads until ctx ends or Options.Timeout has passed; an answer from the
 // caches allocates nothing. Signatures are left to [Verifier.Signer].
-func (c *Crawler) Check(ctx context.Context, addr netip.Addr, now time.Time) Result {
-	result := c.check(ctx, addr, now, nil)
+func (c *Crawler) Check(ctx context.Context, addr netip.Addr, now time.Time) (result Result) {
+	if !c.checksAddresses() {
+		return Result{Proof: None}
+	}
+	if !addr.IsValid() {
+		return Result{Proof: Unknown}
+	}
+	c.v.jobs.await(ctx, func() (next *job) {
+		result, next = c.look(plain(addr), now)
+		return next
+	})
 	c.watch(result.Proof, now)
 	return result
 }
 
-// Explain is Check, and also tells what each method that was tried has found.
-func (c *Crawler) Explain(ctx context.Context, addr netip.Addr, now time.Time) (Result, []Step) {
-	var steps trace
-	result := c.check(ctx, addr, now, &steps)
-	return result, steps
-}
+func (c *Crawler) checksAddresses() bool { return c.table != nil || c.lists != nil || c.zone != nil }
 
-// verdict is what one method says about an address.
+// verdict is what one method says about an address. Of several lists, the greatest counts.
 type verdict uint8
 
 const (
 	unused verdict = iota // the crawler does not have the method
-	passed
 	denied
 	failed // also while the method is still at work
+	passed
 )
 
-// evidence is what all methods say at one moment.
+// evidence is what the methods say at one moment.
 type evidence struct {
-	table, lists, dns verdict
-	ownerListFailed   bool
-	download, lookUp  pending
+	lists, dns      verdict
+	ownerListFailed bool
 }
 
-func (c *Crawler) check(ctx context.Context, addr netip.Addr, now time.Time, steps *trace) Result {
-	if c.table == nil && c.lists == nil && c.zone == nil {
-		steps.add("address", "this name has no method that checks an address")
-		return Result{Proof: None}
+// look asks the methods, cheapest first, until one passes. It never waits, but returns a job that may tell more.
+func (c *Crawler) look(addr netip.Addr, now time.Time) (Result, *job) {
+	if c.table != nil && c.table.Contains(addr) {
+		return Result{Proof: Verified}, nil
 	}
-	if !addr.IsValid() {
-		steps.add("address", "there is no client address to check")
-		return Result{Proof: Unknown}
-	}
-	addr = plain(addr)
-	budget := budget{jobs: c.v.jobs}
-	for {
-		e := c.gather(addr, now, steps)
-		if e.table == passed || e.lists == passed || e.dns == passed {
-			return Result{Proof: Verified}
-		}
-		if !budget.wait(ctx, e.download, e.lookUp) {
-			result := c.judge(e, addr)
-			result.ClientsFault = result.Failed && c.blamesClient(ctx, &budget, e, addr, now)
-			return result
-		}
-		steps.reset()
-	}
-}
-
-// gather asks the methods, cheapest first, until one passes. It never waits.
-func (c *Crawler) gather(addr netip.Addr, now time.Time, steps *trace) (e evidence) {
-	if c.table != nil {
-		e.table = denied
-		if c.table.Contains(addr) {
-			e.table = passed
-		}
-		steps.table(addr, e.table, c.methods.AddressesComplete)
-		if e.table == passed {
-			return e
-		}
-	}
+	var e evidence
+	var next, lookUp *job
 	for _, list := range c.lists {
-		v, download := pollList(list, addr, now)
-		steps.list(list, addr, v, c.methods.ListsComplete)
+		v, download := list.search(now, holding(addr))
 		if v == passed {
-			e.lists = passed
-			return e
+			return Result{Proof: Verified}, nil
 		}
-		if e.lists != failed {
-			e.lists = v
-		}
-		e.ownerListFailed = e.ownerListFailed || v == failed && list.custom
-		e.download = cmp.Or(e.download, download)
+		e.lists, next = max(e.lists, v), cmp.Or(next, download)
+		e.ownerListFailed = e.ownerListFailed || v == failed && list.Custom
 	}
 	if c.zone != nil {
-		e.dns, e.lookUp = c.v.dns.poll(c.zone, c.lane(addr), addr, now)
-		steps.dns(c, addr, e.dns, e.lookUp)
+		if e.dns, lookUp = c.v.dns.poll(c.zone, c.lane(addr), addr, now); e.dns == passed {
+			return Result{Proof: Verified}, nil
+		}
 	}
-	return e
+	result := c.judge(e, addr)
+	// DNS is the quicker, so a list that hangs must not come first.
+	next = cmp.Or(lookUp, next)
+	if result.Failed && c.mayBlameClient(e, addr) {
+		if e.dns == failed && next == nil {
+			next = c.v.control.poll(now)
+		}
+		result.ClientsFault = e.dns == denied || c.v.control.answers(now)
+	}
+	return result, next
 }
 
 // judge decides a claim that no method has passed.
@@ -148,20 +130,17 @@ func (c *Crawler) judge(e evidence, addr netip.Addr) Result {
 		return Result{Proof: Refuted}
 	case e.dns == failed || e.lists == failed:
 		return Result{Proof: Unknown, Failed: !c.v.opts.Offline}
-	case e.table == denied && c.methods.AddressesComplete, e.lists == denied && c.methods.ListsComplete:
+	case c.table != nil && c.methods.AddressesComplete, e.lists == denied && c.methods.ListsComplete:
 		return Result{Proof: Refuted}
 	}
 	return Result{Proof: None}
 }
 
-// blamesClient reports whether a failed check is better explained by the client than by an outage.
-func (c *Crawler) blamesClient(ctx context.Context, budget *budget, e evidence, addr netip.Addr, now time.Time) bool {
+// mayBlameClient reports whether a failed check is the client's own fault, provided that the resolver works.
+func (c *Crawler) mayBlameClient(e evidence, addr netip.Addr) bool {
 	// Without its list, a crawler that has no other known ranges may be anywhere.
 	rangesUnknown := e.ownerListFailed || e.lists == failed && len(c.methods.KnownRanges) == 0
-	if e.dns == unused || rangesUnknown || c.lane(addr) == expected {
-		return false
-	}
-	return e.dns == denied || c.v.dns.control.answers(ctx, budget, now)
+	return e.dns != unused && !rangesUnknown && c.lane(addr) != expected
 }
 
 func (c *Crawler) lane(addr netip.Addr) lane {

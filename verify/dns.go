@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/lru"
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify/internal/rdns"
 )
@@ -15,36 +17,48 @@ import (
 const (
 	verifiedCapacity = 32 << 10
 	othersCapacity   = 32 << 10
-	recentCapacity   = 256
 
 	// grace is how long a verified address outlasts re-checks that fail. Past its TTL it is still
 	// answered at once, and checked again in the background. Only a clear no ends it early.
 	grace = 7 * 24 * time.Hour
 
-	minTTL          = time.Minute
-	maxConfirmedTTL = 24 * time.Hour
-	maxDeniedTTL    = time.Hour
-	failureTTL      = 30 * time.Second
-
-	lookUpTimeout            = 10 * time.Second
-	minPatience, maxPatience = 200 * time.Millisecond, 2 * time.Second
+	minTTL        = time.Minute
+	failureTTL    = 30 * time.Second
+	lookUpTimeout = 10 * time.Second
 )
+
+var maxTTL = [...]time.Duration{passed: 24 * time.Hour, denied: time.Hour, failed: failureTTL}
 
 // zone is the set of domains that one or more crawlers are named under.
 type zone struct {
-	id      uint32
-	domains []string // fully qualified
+	domains []string
 	label   string
+	id      uint64
 }
 
-// anyZone accepts every name. Anyone can pass it, so its answers are not protected.
-var anyZone = &zone{domains: []string{"."}}
+// zoneOf returns nil if there are no domains.
+func zoneOf(domains []string) *zone {
+	var names []string
+	for _, domain := range domains {
+		// An empty name would be the root, under which every impostor lives.
+		if name := strings.Trim(strings.ToLower(domain), "*. "); name != "" {
+			names = append(names, name)
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	slices.Sort(names)
+	names = slices.Compact(names)
+	label := strings.Join(names, ", ")
+	return &zone{names, label, xxhash.Sum64String(label)}
+}
 
 // claim says that an address belongs to a zone. It holds no pointer, so the
 // garbage collector skips the caches.
 type claim struct {
 	addr [16]byte
-	zone uint32
+	zone uint64
 }
 
 func (z *zone) claim(addr netip.Addr) claim { return claim{addr.As16(), z.id} }
@@ -61,16 +75,11 @@ type cachedVerdict struct {
 	verdict verdict
 }
 
-type lookUpResult struct {
-	rdns.Answer
-	err error
-}
-
-func (l lookUpResult) verdict() verdict {
+func verdictOf(answer rdns.Answer, err error) verdict {
 	switch {
-	case l.err != nil:
+	case err != nil:
 		return failed
-	case l.Outcome == rdns.Confirmed:
+	case answer.Outcome == rdns.Confirmed:
 		return passed
 	}
 	return denied
@@ -78,85 +87,29 @@ func (l lookUpResult) verdict() verdict {
 
 // dnsChecker caches, merges and rations look-ups.
 type dnsChecker struct {
-	v       *Verifier
-	client  *rdns.Client
-	control *control
-	zones   map[string]*zone // by label; guarded by Verifier.registering
+	v *Verifier
 
 	// Only an operator's own DNS can add to verified, so no flood evicts from it.
 	verified *lru.Table[claim, confirmation]
 	others   *lru.Table[claim, cachedVerdict]
-	recent   *lru.Table[claim, lookUpResult] // the details, for Explain
 
 	mu       sync.Mutex // guards what follows, and orders writes to the caches
-	inFlight map[claim]pending
+	inFlight map[claim]*job
 	lanes    lanes
 }
 
-func newDNSChecker(v *Verifier) (*dnsChecker, error) {
-	// Half the timeout leaves time to ask a second resolver.
-	client, err := rdns.NewClient(v.opts.Resolvers, min(max(v.opts.Timeout/2, minPatience), maxPatience))
-	if err != nil {
-		return nil, err
-	}
+func newDNSChecker(v *Verifier) *dnsChecker {
 	return &dnsChecker{
 		v:        v,
-		client:   client,
-		control:  &control{v: v, client: client},
-		lanes:    lanes{nearby: map[neighbourhood]int{}},
-		zones:    map[string]*zone{},
 		verified: lru.New[claim, confirmation](verifiedCapacity),
 		others:   lru.New[claim, cachedVerdict](othersCapacity),
-		recent:   lru.New[claim, lookUpResult](recentCapacity),
-		inFlight: map[claim]pending{},
-	}, nil
-}
-
-// ReverseDNS reports whether addr has any forward-confirmed reverse name:
-// Verified, Refuted, or Unknown if the look-up failed or could not be made.
-func (v *Verifier) ReverseDNS(ctx context.Context, addr netip.Addr, now time.Time) Proof {
-	if !addr.IsValid() {
-		return Unknown
+		inFlight: map[claim]*job{},
+		lanes:    lanes{nearby: map[neighbourhood]int{}},
 	}
-	budget := budget{jobs: v.jobs}
-	for {
-		switch verdict, lookUp := v.dns.poll(anyZone, anyNames, plain(addr), now); {
-		case verdict == passed:
-			return Verified
-		case verdict == denied:
-			return Refuted
-		case !budget.wait(ctx, lookUp, nil):
-			return Unknown
-		}
-	}
-}
-
-// zoneOf returns nil if there are no domains.
-func (d *dnsChecker) zoneOf(domains []string) *zone {
-	var names []string
-	for _, domain := range domains {
-		// An empty name would be the root, under which every impostor lives.
-		if name := strings.Trim(strings.ToLower(domain), "*. "); name != "" {
-			names = append(names, name)
-		}
-	}
-	if names == nil {
-		return nil
-	}
-	slices.Sort(names)
-	names = slices.Compact(names)
-	label := strings.Join(names, ", ")
-	if d.zones[label] == nil {
-		for i := range names {
-			names[i] += "."
-		}
-		d.zones[label] = &zone{id: uint32(len(d.zones) + 1), domains: names, label: label}
-	}
-	return d.zones[label]
 }
 
 // poll returns what is known about a claim, and starts a look-up if one is due.
-func (d *dnsChecker) poll(z *zone, lane lane, addr netip.Addr, now time.Time) (verdict, pending) {
+func (d *dnsChecker) poll(z *zone, lane lane, addr netip.Addr, now time.Time) (verdict, *job) {
 	if d.v.opts.Offline {
 		return failed, nil
 	}
@@ -193,27 +146,18 @@ func (d *dnsChecker) cached(key claim, now time.Time) (verdict, bool) {
 	return other.verdict, ok && now.Unix() < other.until
 }
 
-func (d *dnsChecker) underWay(key claim) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.inFlight[key] != nil
-}
-
 // start joins or begins a look-up, or sheds it. The caller holds d.mu.
-func (d *dnsChecker) start(lane lane, z *zone, addr netip.Addr, now time.Time) pending {
+func (d *dnsChecker) start(lane lane, z *zone, addr netip.Addr, now time.Time) *job {
 	key := z.claim(addr)
-	if lookUp, ok := d.inFlight[key]; ok {
-		return lookUp.live()
-	}
-	if d.lanes.full(lane, addr) {
-		return nil
+	if lookUp := d.inFlight[key]; lookUp != nil || d.lanes.full(lane, addr) {
+		return lookUp.awaitable()
 	}
 	lookUp := d.v.jobs.start(func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, max(lookUpTimeout, d.v.opts.Timeout))
 		defer cancel()
-		answer, err := d.client.Confirm(ctx, addr, z.domains)
-		d.control.observe(err, d.v.endOf(now))
-		d.finish(lane, z, addr, lookUpResult{answer, err}, d.v.endOf(now))
+		answer, err := d.v.client.Confirm(ctx, addr, z.domains)
+		d.v.control.observe(err, d.v.endOf(now))
+		d.finish(lane, z, addr, verdictOf(answer, err), answer.TTL, d.v.endOf(now))
 	})
 	if lookUp != nil {
 		d.inFlight[key] = lookUp
@@ -222,8 +166,8 @@ func (d *dnsChecker) start(lane lane, z *zone, addr netip.Addr, now time.Time) p
 	return lookUp
 }
 
-func (d *dnsChecker) finish(lane lane, z *zone, addr netip.Addr, result lookUpResult, now time.Time) {
-	key, v, ttl := z.claim(addr), result.verdict(), max(result.TTL, minTTL)
+func (d *dnsChecker) finish(lane lane, z *zone, addr netip.Addr, v verdict, ttl time.Duration, now time.Time) {
+	key, expiry := z.claim(addr), now.Add(min(max(ttl, minTTL), maxTTL[v])).Unix()
 	protect := v == passed && z != anyZone
 	if memory := d.v.opts.Memory; memory != nil {
 		if protect {
@@ -237,16 +181,13 @@ func (d *dnsChecker) finish(lane lane, z *zone, addr netip.Addr, result lookUpRe
 	defer d.mu.Unlock()
 	delete(d.inFlight, key)
 	d.lanes.add(lane, addr, -1)
-	d.recent.Put(key, result)
 	switch {
 	case protect:
-		d.verified.Put(key, confirmation{now.Add(min(ttl, maxConfirmedTTL)).Unix(), now.Add(grace).Unix()})
-	case v == passed:
-		d.others.Put(key, cachedVerdict{now.Add(min(ttl, maxConfirmedTTL)).Unix(), passed})
+		d.verified.Put(key, confirmation{expiry, now.Add(grace).Unix()})
 	case v == denied:
-		d.others.Put(key, cachedVerdict{now.Add(min(ttl, maxDeniedTTL)).Unix(), denied})
+		d.others.Put(key, cachedVerdict{expiry, v})
 		d.verified.Delete(key)
 	case lane != rechecks:
-		d.others.Put(key, cachedVerdict{now.Add(failureTTL).Unix(), failed})
+		d.others.Put(key, cachedVerdict{expiry, v})
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/testing/dnstest"
-	"github.com/caddygatekeeper/caddy-gatekeeper/verify/internal/rdns"
 )
 
 const (
@@ -172,7 +171,9 @@ func TestAFloodAgainstASilentResolver(t *testing.T) {
 	}
 	w.want(c, forged, unavailable)
 	w.want(c, genuine, verified)
-	if !w.dns.underWay(c.zone.claim(netip.MustParseAddr(genuine))) {
+	w.dns.mu.Lock()
+	defer w.dns.mu.Unlock()
+	if w.dns.inFlight[c.zone.claim(netip.MustParseAddr(genuine))] == nil {
 		t.Error("the flood starved the re-check")
 	}
 }
@@ -205,15 +206,14 @@ func TestAFloodNeitherEvictsVerifiedAddressesNorGrowsMemory(t *testing.T) {
 	w.server.Fail(genuine)
 
 	// The answers are fed in directly, since that many real look-ups take too long.
-	confirmed := lookUpResult{Answer: rdns.Answer{Outcome: rdns.Confirmed}}
 	for i := range 2 * othersCapacity {
-		w.dns.finish(newClaims, c.zone, nth(i), lookUpResult{}, w.now())
-		w.dns.finish(anyNames, anyZone, nth(i), confirmed, w.now())
+		w.dns.finish(newClaims, c.zone, nth(i), denied, ttl, w.now())
+		w.dns.finish(anyNames, anyZone, nth(i), passed, ttl, w.now())
 	}
 	w.want(c, genuine, verified)
 
 	for i := range 2 * verifiedCapacity {
-		w.dns.finish(newClaims, c.zone, nth(i), confirmed, w.now())
+		w.dns.finish(newClaims, c.zone, nth(i), passed, ttl, w.now())
 	}
 	used := float64(liveHeap()-before) / 1e6
 	t.Logf("full caches hold %.1f MB", used)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -14,21 +15,16 @@ import (
 
 const (
 	userAgent       = "caddy-gatekeeper/1 (+https://github.com/caddygatekeeper/caddy-gatekeeper)"
-	maxDownloads    = 8
 	downloadTimeout = 30 * time.Second
 )
 
-// validators let a server answer that the copy at hand is still current.
+// validators tell whether the copy at hand is still current. A file's ETag is its date and size.
 type validators struct {
 	ETag         string `json:"etag,omitempty"`
 	LastModified string `json:"last_modified,omitempty"`
 }
 
-type response struct {
-	body       []byte
-	validators validators
-	unchanged  bool
-}
+var errUnchanged = errors.New("it has not changed")
 
 func newTransport() *http.Transport {
 	return &http.Transport{
@@ -40,73 +36,81 @@ func newTransport() *http.Transport {
 	}
 }
 
-// get asks for the document, unless it is still the one that held describes.
-func (r *remote[T]) get(ctx context.Context, held validators) (response, error) {
-	if r.format.local {
-		return readFile(r.url, r.format.maxSize, held)
-	}
-	// The owner's URLs are few, and must not queue behind built-in ones that a
-	// firewall swallows.
-	if !r.custom {
-		select {
-		case r.v.downloads <- struct{}{}:
-			defer func() { <-r.v.downloads }()
-		case <-ctx.Done():
-			return response{}, ctx.Err()
-		}
-	}
+// fetch returns the document, or errUnchanged if it is still the one that held describes.
+func (s *source[T]) fetch(ctx context.Context, held validators) ([]byte, validators, error) {
 	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
 	defer cancel()
-	reply, err := r.fetch(ctx, held)
+	open := s.openURL
+	if s.file {
+		open = s.openFile
+	}
+	content, current, err := open(ctx, held)
 	// The wrapper quotes the URL, which may hold a secret.
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err
 	}
-	return reply, err
+	if err != nil {
+		return nil, held, err
+	}
+	defer content.Close()
+	body, err := io.ReadAll(io.LimitReader(content, s.maxSize+1))
+	if err != nil {
+		return nil, held, fmt.Errorf("it was cut off: %w", err)
+	}
+	if int64(len(body)) > s.maxSize {
+		return nil, held, fmt.Errorf("it is larger than %s", humanize.IBytes(uint64(s.maxSize)))
+	}
+	return body, current, nil
 }
 
-func (r *remote[T]) fetch(ctx context.Context, held validators) (response, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, r.url, nil)
+func (s *source[T]) openFile(_ context.Context, held validators) (io.ReadCloser, validators, error) {
+	info, err := os.Stat(s.URL)
 	if err != nil {
-		return response{}, err
+		return nil, held, err
 	}
-	if req.URL.Scheme != "https" && !r.custom {
-		return response{}, errors.New("a built-in URL must be HTTPS")
+	if !info.Mode().IsRegular() {
+		return nil, held, errors.New("it is not a regular file")
 	}
-	req.Header.Set("User-Agent", userAgent)
-	if r.format.accept != "" {
-		req.Header.Set("Accept", r.format.accept)
+	current := validators{ETag: fmt.Sprint(info.ModTime().UnixNano(), info.Size())}
+	if current == held {
+		return nil, held, errUnchanged
 	}
-	if held.ETag != "" {
-		req.Header.Set("If-None-Match", held.ETag)
+	file, err := os.Open(s.URL)
+	return file, current, err
+}
+
+func (s *source[T]) openURL(ctx context.Context, held validators) (io.ReadCloser, validators, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, s.URL, nil)
+	if err != nil {
+		return nil, held, err
 	}
-	if held.LastModified != "" {
-		req.Header.Set("If-Modified-Since", held.LastModified)
+	if req.URL.Scheme != "https" && !s.Custom {
+		return nil, held, errors.New("a built-in URL must be HTTPS")
 	}
-	client := http.Client{Transport: r.v.opts.transport, CheckRedirect: r.checkRedirect}
+	for name, value := range map[string]string{
+		"User-Agent": userAgent, "Accept": s.accept, "If-None-Match": held.ETag, "If-Modified-Since": held.LastModified,
+	} {
+		if value != "" {
+			req.Header.Set(name, value)
+		}
+	}
+	client := http.Client{Transport: s.v.opts.transport, CheckRedirect: s.checkRedirect}
 	resp, err := client.Do(req)
 	if err != nil {
-		return response{}, err
+		return nil, held, err
 	}
-	defer resp.Body.Close()
+	if resp.StatusCode == http.StatusOK {
+		return resp.Body, validators{resp.Header.Get("ETag"), resp.Header.Get("Last-Modified")}, nil
+	}
+	resp.Body.Close()
 	if resp.StatusCode == http.StatusNotModified && held != (validators{}) {
-		return response{unchanged: true}, nil
+		return nil, held, errUnchanged
 	}
-	if resp.StatusCode != http.StatusOK {
-		return response{}, fmt.Errorf("the server answered with status %d", resp.StatusCode)
-	}
-	body, err := io.ReadAll(io.LimitReader(resp.Body, r.format.maxSize+1))
-	if err != nil {
-		return response{}, fmt.Errorf("the answer was cut off: %w", err)
-	}
-	if int64(len(body)) > r.format.maxSize {
-		return response{}, fmt.Errorf("the answer is larger than %s", humanize.IBytes(uint64(r.format.maxSize)))
-	}
-	return response{body: body, validators: validators{resp.Header.Get("ETag"), resp.Header.Get("Last-Modified")}}, nil
+	return nil, held, fmt.Errorf("the server answered with status %d", resp.StatusCode)
 }
 
-func (r *remote[T]) checkRedirect(next *http.Request, via []*http.Request) error {
-	if len(via) > r.format.redirects {
+func (s *source[T]) checkRedirect(next *http.Request, via []*http.Request) error {
+	if len(via) > s.redirects {
 		return http.ErrUseLastResponse
 	}
 	if via[len(via)-1].URL.Scheme == "https" && next.URL.Scheme != "https" {

@@ -1,113 +1,87 @@
 package verify
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"net/netip"
-	"strings"
 	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify/internal/rdns"
 )
 
-const (
-	notTriedOffline = "not tried, because the network is not to be used"
-	noAnswerInTime  = "no answer in time"
-)
+const notTriedOffline = "not tried, because the network is not to be used"
 
-// trace collects the steps of a check. A nil trace does nothing, and allocates nothing.
-type trace []Step
-
-func (t *trace) add(method, finding string) {
-	if t != nil {
-		*t = append(*t, Step{text.Printable(method), text.Printable(finding)})
+// Explain is Check, and also tells what the methods find, up to the first that passes.
+// It is for showing to people: the caches keep no names, so it asks DNS once more.
+func (c *Crawler) Explain(ctx context.Context, addr netip.Addr, now time.Time) (Result, []Step) {
+	result := c.Check(ctx, addr, now)
+	if !c.checksAddresses() {
+		return result, []Step{{"address", "this name has no method that checks an address"}}
 	}
+	if addr = plain(addr); !addr.IsValid() {
+		return result, []Step{{"address", "there is no client address to check"}}
+	}
+	var steps []Step
+	add := func(method, finding string, v verdict, complete bool) {
+		if v == denied && !complete {
+			finding += "; that refutes nothing, as this method may not cover all of the crawler's addresses"
+		}
+		steps = append(steps, Step{text.Printable(method), text.Printable(finding)})
+	}
+	if c.table != nil {
+		if c.table.Contains(addr) {
+			return result, []Step{{"address table", addr.String() + " is listed"}}
+		}
+		add("address table", addr.String()+" is not listed", denied, c.methods.AddressesComplete)
+	}
+	for _, list := range c.lists {
+		v, _ := list.search(now, holding(addr))
+		if add("address list "+list.label(), explainList(list, addr, v), v, c.methods.ListsComplete); v == passed {
+			return result, steps
+		}
+	}
+	if c.zone != nil {
+		finding, v := c.explainDNS(ctx, addr)
+		if result.Proof == Verified && v != passed {
+			finding += "; but it was confirmed within the last 7 days"
+		}
+		add("reverse DNS under "+c.zone.label, finding, v, c.dnsComplete(addr))
+	}
+	return result, steps
 }
 
-func (t *trace) reset() {
-	if t != nil {
-		*t = nil
-	}
-}
-
-func (t *trace) table(addr netip.Addr, v verdict, complete bool) {
-	if t != nil {
-		t.add("address table", membership(addr, v)+caveat(v, complete))
-	}
-}
-
-func (t *trace) list(list *remoteList, addr netip.Addr, v verdict, complete bool) {
-	if t == nil {
-		return
-	}
+func explainList(list *addressList, addr netip.Addr, v verdict) string {
 	state := list.state.Load()
-	trouble := noAnswerInTime
-	if state.err != nil {
-		trouble = state.err.Error()
-	}
-	fetched := state.fetched.UTC().Format(time.DateTime) + " UTC"
-	var finding string
+	fetched, trouble := text.Moment(state.fetched), cmp.Or(state.err, errors.New("no answer in time"))
 	switch {
 	case list.v.opts.Offline:
-		finding = notTriedOffline
-	case v != failed:
-		finding = fmt.Sprintf("%s (downloaded %s)%s", membership(addr, v), fetched, caveat(v, complete))
-	case state.value == nil:
-		finding = "the download failed: " + trouble
-	default:
-		finding = fmt.Sprintf("%s is not in the copy of %s, which is too old to refute; the download failed: %s", addr, fetched, trouble)
-	}
-	t.add("address list "+list.label(), finding)
-}
-
-func (t *trace) dns(c *Crawler, addr netip.Addr, v verdict, lookUp pending) {
-	if t == nil {
-		return
-	}
-	last, known := c.v.dns.recent.Get(c.zone.claim(addr))
-	var finding string
-	switch {
-	case c.v.opts.Offline:
-		finding = notTriedOffline
-	case known && last.verdict() == v && lookUp == nil:
-		finding = last.describe(addr)
+		return notTriedOffline
 	case v == passed:
-		finding = fmt.Sprintf("%s was confirmed within the last 7 days", addr)
+		return fmt.Sprintf("%s is listed (downloaded %s)", addr, fetched)
 	case v == denied:
-		finding = fmt.Sprintf("%s had no confirmed name there when it was last looked up", addr)
-	case c.v.dns.underWay(c.zone.claim(addr)):
-		finding = "the look-up failed: " + noAnswerInTime
+		return fmt.Sprintf("%s is not listed (downloaded %s)", addr, fetched)
+	case state.value == nil:
+		return fmt.Sprintf("the download failed: %v", trouble)
+	}
+	return fmt.Sprintf("%s is not in the copy of %s, which is too old to refute; the download failed: %v", addr, fetched, trouble)
+}
+
+func (c *Crawler) explainDNS(ctx context.Context, addr netip.Addr) (string, verdict) {
+	if c.v.opts.Offline {
+		return notTriedOffline, failed
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.v.opts.Timeout)
+	defer cancel()
+	answer, err := c.v.client.Confirm(ctx, addr, c.zone.domains)
+	switch v := verdictOf(answer, err); {
+	case err != nil:
+		return "the look-up failed: " + err.Error(), v
+	case answer.Outcome == rdns.NoName:
+		return fmt.Sprintf("%s %s", addr, answer.Outcome), v
 	default:
-		finding = "the look-up failed a moment ago, or too many others are under way"
+		return fmt.Sprintf("%s calls itself %s, which %s", addr, answer.Name, answer.Outcome), v
 	}
-	t.add("reverse DNS under "+c.zone.label, finding+caveat(v, c.dnsComplete(addr)))
-}
-
-func (l lookUpResult) describe(addr netip.Addr) string {
-	name := strings.TrimSuffix(l.Name, ".")
-	switch {
-	case l.err != nil:
-		return "the look-up failed: " + l.err.Error()
-	case l.Outcome == rdns.Confirmed:
-		return fmt.Sprintf("%s is %s, which resolves back to it", addr, name)
-	case l.Outcome == rdns.Unconfirmed:
-		return fmt.Sprintf("%s calls itself %s, which does not resolve back to it", addr, name)
-	case l.Outcome == rdns.Foreign:
-		return fmt.Sprintf("%s calls itself %s, which is under another domain", addr, name)
-	}
-	return fmt.Sprintf("%s has no reverse DNS", addr)
-}
-
-func membership(addr netip.Addr, v verdict) string {
-	if v == passed {
-		return addr.String() + " is listed"
-	}
-	return addr.String() + " is not listed"
-}
-
-func caveat(v verdict, complete bool) string {
-	if v == denied && !complete {
-		return "; that refutes nothing, as this method may not cover all of the crawler's addresses"
-	}
-	return ""
 }

@@ -10,15 +10,15 @@ import (
 // Call Follow before the Verifier's first use; nothing is read before [Verifier.Refresh].
 func (v *Verifier) Follow(source string, load func(body []byte) error) {
 	f := format[[]byte]{
-		noun: "catalogue", folder: "catalogues", maxSize: 2 << 20, redirects: 5, refresh: 24 * time.Hour,
+		noun: "catalogue", folder: "catalogues", maxSize: 2 << 20, redirects: 5, refresh: 24 * time.Hour, missAge: forever,
 		parse:  func(body []byte, _ string) (*[]byte, error) { return &body, load(body) },
 		encode: func(body *[]byte) []byte { return *body },
 	}
-	v.followed = append(v.followed, ownersRemote(v, f, source, "it adds no bots"))
+	v.followed = append(v.followed, newURLOrFile(v, f, source, "it adds no bots"))
 }
 
 // Refresh reads again each source of [Verifier.Follow] that is due. It waits only for
 // the first reading, until ctx ends or that has taken Options.Timeout.
 func (v *Verifier) Refresh(ctx context.Context, now time.Time) {
-	pollAll(ctx, budget{jobs: v.jobs}, v.followed, now)
+	v.jobs.await(ctx, func() *job { return pollAll(v.followed, now) })
 }

@@ -41,6 +41,6 @@ func TestAFollowedURLKeepsItsLastGoodCopy(t *testing.T) {
 	w.restart()
 	loaded = ""
 	follow()
-	expect(0, "broken", "good 2", 0)
-	expect(0, "good 3", "good 3", 0)
+	expect(0, "broken", "good 2", 1)
+	expect(time.Hour, "good 3", "good 3", 0)
 }

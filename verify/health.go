@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 )
+
+const probeTimeout = 5 * time.Second
 
 // Health is what keeps a Verifier from checking claims. The zero value is nothing.
 type Health struct {
@@ -25,33 +28,27 @@ type FailedSource struct {
 // Health tells what the Verifier has seen. With probe set, it first asks the resolvers one question.
 func (v *Verifier) Health(ctx context.Context, probe bool) Health {
 	if probe && !v.opts.Offline {
-		v.dns.control.probe(ctx)
+		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+		defer cancel()
+		v.control.ask(ctx, v.opts.Now())
 	}
-	h := Health{Resolver: v.dns.control.failure()}
+	h := Health{Resolver: v.control.failure()}
 
 	v.registering.Lock()
 	defer v.registering.Unlock()
-	for _, list := range v.lists {
-		list.report(&h)
-	}
-	for networks := range v.networks {
-		for _, list := range networks.lists {
-			list.report(&h)
-		}
-	}
-	for _, source := range v.followed {
+	for source := range v.inUse {
 		source.report(&h)
-	}
-	for _, s := range v.signers {
-		s.keys.report(&h)
 	}
 	slices.SortFunc(h.Sources, func(a, b FailedSource) int { return cmp.Compare(a.Source, b.Source) })
 	h.Sources = slices.CompactFunc(h.Sources, func(a, b FailedSource) bool { return a.Source == b.Source })
 	return h
 }
 
-func (r *remote[T]) report(h *Health) {
-	if state := r.state.Load(); state.err != nil {
-		h.Sources = append(h.Sources, FailedSource{r.label(), r.custom, state.value != nil, state.err})
+// reporter is a source of any format.
+type reporter interface{ report(*Health) }
+
+func (s *source[T]) report(h *Health) {
+	if state := s.state.Load(); state.err != nil {
+		h.Sources = append(h.Sources, FailedSource{s.label(), s.Custom, state.value != nil, state.err})
 	}
 }

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,79 +21,57 @@ type jobs struct {
 	running sync.WaitGroup
 }
 
-// pending is closed when a job has ended or has run for the timeout, so a job
-// that hangs holds callers up once and not one after another. Nil is no job.
-type pending <-chan struct{}
+// job is a look-up or a download. Its patience ends when it does, or when it has run for
+// the timeout, so a job that hangs holds callers up once and not one after another.
+type job struct{ patience context.Context }
 
-// live returns p while it is worth waiting for, and nil afterwards.
-func (p pending) live() pending {
-	select {
-	case <-p:
+// awaitable returns nil for a job that is overdue. One that has ended has left news to look at.
+func (j *job) awaitable() *job {
+	if j == nil || errors.Is(j.patience.Err(), context.DeadlineExceeded) {
 		return nil
-	default:
-		return p
 	}
+	return j
 }
 
-func newJobs(timeout time.Duration) *jobs {
-	ctx, cancel := context.WithCancel(context.Background())
-	return &jobs{timeout: timeout, ctx: ctx, cancel: cancel}
-}
-
-// start runs job until it returns or the Verifier closes. After that it returns nil.
-func (j *jobs) start(job func(context.Context)) pending {
+// start runs work until it returns or the Verifier closes. After that it returns nil.
+func (j *jobs) start(work func(context.Context)) *job {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.closed() {
+	if j.ctx.Err() != nil {
 		return nil
 	}
 	patience, release := context.WithTimeout(j.ctx, j.timeout)
 	j.running.Go(func() {
 		defer release()
-		job(j.ctx)
+		work(j.ctx)
 	})
-	return patience.Done()
+	return &job{patience}
 }
 
-func (j *jobs) closed() bool { return j.ctx.Err() != nil }
+// await calls look, which must not block, and again after each job that it returns, until ctx ends
+// or the timeout has passed. Where look returns nil at once, it neither allocates nor reads the clock.
+func (j *jobs) await(ctx context.Context, look func() *job) {
+	next := look()
+	if next == nil {
+		return
+	}
+	defer j.waiters.Add(-1)
+	if j.waiters.Add(1) > maxWaiters {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, j.timeout)
+	defer cancel()
+	for ; next != nil && ctx.Err() == nil && j.ctx.Err() == nil; next = look() {
+		select {
+		case <-next.patience.Done():
+		case <-ctx.Done():
+		}
+	}
+}
 
 func (j *jobs) close() {
 	j.mu.Lock()
 	j.cancel()
 	j.mu.Unlock()
 	j.running.Wait()
-}
-
-// budget is the waiting that one call may do. It starts with the first wait, so
-// an answer from a cache never reads the clock.
-type budget struct {
-	jobs     *jobs
-	deadline time.Time
-	spent    bool
-}
-
-// wait waits for either job. It reports whether the caller should look again,
-// which includes one last look after the time has run out.
-func (b *budget) wait(ctx context.Context, one, other pending) bool {
-	if b.spent || one == nil && other == nil {
-		return false
-	}
-	defer b.jobs.waiters.Add(-1)
-	if b.jobs.waiters.Add(1) > maxWaiters {
-		return false
-	}
-	if b.deadline.IsZero() {
-		b.deadline = time.Now().Add(b.jobs.timeout)
-	}
-	timer := time.NewTimer(time.Until(b.deadline))
-	defer timer.Stop()
-	select {
-	case <-one:
-	case <-other:
-	case <-timer.C:
-		b.spent = true
-	case <-ctx.Done():
-		b.spent = true
-	}
-	return true
 }

@@ -9,31 +9,19 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify/internal/addrlist"
 )
 
-// listFreshness is the greatest age at which a list refutes. Operators add addresses.
-const listFreshness = 24 * time.Hour
+type addressList = source[bart.Lite]
 
-const maxListSize = 8 << 20
+// listFormat is that of a crawler's lists.
+var listFormat = addressFormat("lists", time.Hour, addrlist.Parse)
 
-type remoteList = remote[bart.Lite]
-
-var listFormat = format[bart.Lite]{
-	noun:      "address list",
-	folder:    "lists",
-	maxSize:   maxListSize,
-	redirects: 5,
-	refresh:   6 * time.Hour,
-	missAge:   time.Hour,
-	parse:     tableParser(addrlist.Parse),
-	encode:    encodeTable,
-}
-
-func tableParser(parse func([]byte, string) ([]netip.Prefix, error)) func([]byte, string) (*bart.Lite, error) {
-	return func(body []byte, filter string) (*bart.Lite, error) {
-		prefixes, err := parse(body, filter)
-		if err != nil {
-			return nil, err
-		}
-		return newTable(prefixes), nil
+func addressFormat(folder string, missAge time.Duration, parse func([]byte, string) ([]netip.Prefix, error)) format[bart.Lite] {
+	return format[bart.Lite]{
+		noun: "address list", folder: folder, maxSize: 8 << 20, redirects: 5, refresh: 6 * time.Hour, missAge: missAge,
+		parse: func(body []byte, filter string) (*bart.Lite, error) {
+			prefixes, err := parse(body, filter)
+			return newTable(prefixes), err
+		},
+		encode: encodeTable,
 	}
 }
 
@@ -52,27 +40,7 @@ func newTable(prefixes []netip.Prefix) *bart.Lite {
 	return table
 }
 
-func (v *Verifier) listAt(list List) *remoteList {
-	if v.lists[list] == nil {
-		v.lists[list] = newRemote(v, &listFormat, list.URL, list.Filter, list.Custom)
-	}
-	return v.lists[list]
-}
-
-// pollList judges an address by one list. A copy of any age verifies. An address
-// that it lacks may be new, so that is a reason to download the list again, and
-// to wait for it.
-func pollList(list *remoteList, addr netip.Addr, now time.Time) (verdict, pending) {
-	table := list.poll(now).value
-	if table != nil && table.Contains(addr) {
-		return passed, nil
-	}
-	switch state, download := list.pollAfterMiss(now); {
-	case state.value != table && state.value.Contains(addr):
-		return passed, nil
-	case state.age(now) < listFreshness:
-		return denied, download
-	default:
-		return failed, download
-	}
+// holding is what to search lists for.
+func holding(addr netip.Addr) func(*bart.Lite) bool {
+	return func(table *bart.Lite) bool { return table.Contains(addr) }
 }

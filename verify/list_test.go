@@ -59,7 +59,7 @@ func TestAFailedDownloadRefutesNobody(t *testing.T) {
 			w.settle()
 			w.want(c, genuine, verified)
 			w.serve("/list", page)
-			w.pass(listFreshness)
+			w.pass(freshness)
 			w.want(c, forged, unavailable)
 			w.want(c, genuine, verified)
 		})
@@ -79,7 +79,7 @@ func TestAListRefutesForADayAndVerifiesForLonger(t *testing.T) {
 	c := w.Register(listBot("/list"))
 	w.want(c, forged, refuted)
 	w.serve("/list", status(http.StatusBadGateway))
-	w.pass(listFreshness - time.Second)
+	w.pass(freshness - time.Second)
 	w.want(c, forged, refuted)
 	w.pass(time.Second)
 	w.want(c, forged, unavailable)
@@ -148,8 +148,8 @@ func TestADownloadThatHangsIsWaitedForOnce(t *testing.T) {
 	w.serve("/list", hang)
 	c := w.Register(listBot("/list"))
 	w.want(c, genuine, unavailable)
-	<-c.lists[0].state.Load().attempt
-	if _, download := c.lists[0].pollAfterMiss(w.now()); download != nil {
+	<-c.lists[0].state.Load().reading.patience.Done()
+	if _, download := c.lists[0].search(w.now(), holding(nth(1))); download != nil {
 		t.Error("the next caller would wait too")
 	}
 }

@@ -23,7 +23,7 @@ var directoryFormat = format[botauth.Directory]{
 
 // signer is one key directory, and the crawlers that sign with its keys.
 type signer struct {
-	keys     *remote[botauth.Directory]
+	keys     *source[botauth.Directory]
 	crawlers []*Crawler
 }
 
@@ -35,10 +35,10 @@ func (v *Verifier) addSigner(agent string, c *Crawler, custom bool) {
 	}
 	s := v.signers[url]
 	if s == nil {
-		s = &signer{keys: newRemote(v, &directoryFormat, url, "", false)}
+		s = &signer{keys: newSource(v, directoryFormat, List{URL: url})}
 		v.signers[url] = s
 	}
-	s.keys.custom = s.keys.custom || custom
+	s.keys.Custom = s.keys.Custom || custom
 	s.crawlers = append(s.crawlers, c)
 }
 
@@ -51,45 +51,34 @@ func (v *Verifier) addSigner(agent string, c *Crawler, custom bool) {
 // claimed if it is among them, and otherwise the one that was registered first.
 // claimed may be nil.
 func (v *Verifier) Signer(ctx context.Context, r *http.Request, claimed *Crawler, now time.Time) *Crawler {
-	if v.opts.Offline {
-		return nil
-	}
 	var found *Crawler
-	budget := budget{jobs: v.jobs}
-	for _, signature := range botauth.Parse(r.Header) {
-		url, _ := botauth.DirectoryURL(signature.Agent)
-		s := v.signers[url]
-		if s == nil || !signature.Current(now) {
-			continue
+	signatures := botauth.Parse(r.Header)
+	v.jobs.await(ctx, func() (next *job) {
+		found = nil
+		for _, signature := range signatures {
+			url, _ := botauth.DirectoryURL(signature.Agent)
+			s := v.signers[url]
+			if s == nil || !signature.Current(now) {
+				continue
+			}
+			var key botauth.Key
+			has, download := s.keys.search(now, func(d *botauth.Directory) (ok bool) {
+				key, ok = d.Find(signature.KeyID, now)
+				return ok
+			})
+			if next = cmp.Or(next, download); has != passed || !signature.Verify(r, key) {
+				continue
+			}
+			if slices.Contains(s.crawlers, claimed) {
+				found = claimed
+				return nil
+			}
+			found = cmp.Or(found, s.crawlers[0])
 		}
-		if key, ok := s.key(ctx, &budget, signature.KeyID, now); !ok || !signature.Verify(r, key) {
-			continue
-		}
-		if slices.Contains(s.crawlers, claimed) {
-			found = claimed
-			break
-		}
-		found = cmp.Or(found, s.crawlers[0])
-	}
+		return next
+	})
 	if found != nil {
 		found.watch(Verified, now)
 	}
 	return found
-}
-
-// key finds a key by its ID. One that is missing may be new, so that is a reason
-// to download the directory again.
-func (s *signer) key(ctx context.Context, budget *budget, id string, now time.Time) (botauth.Key, bool) {
-	for {
-		state := s.keys.poll(now)
-		if state.value != nil {
-			if key, ok := state.value.Find(id, now); ok {
-				return key, true
-			}
-		}
-		latest, download := s.keys.pollAfterMiss(now)
-		if latest.value == state.value && !budget.wait(ctx, download, nil) {
-			return botauth.Key{}, false
-		}
-	}
 }

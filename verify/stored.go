@@ -4,9 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"time"
 )
 
@@ -25,63 +23,48 @@ type storedCopy struct {
 	Content string `json:"content"`
 }
 
-func (r *remote[T]) storageKey() string {
-	sum := sha256.Sum256([]byte(r.url + "\n" + r.filter))
-	return fmt.Sprintf("gatekeeper/%s/%x.json", r.format.folder, sum[:16])
+func (s *source[T]) storageKey() string {
+	sum := sha256.Sum256([]byte(s.URL + "\n" + s.Filter))
+	return fmt.Sprintf("gatekeeper/%s/%x.json", s.folder, sum[:16])
 }
 
-// restore fills state from storage, and reports whether it could.
-func (r *remote[T]) restore(ctx context.Context, state *remoteState[T], now time.Time) bool {
-	if r.v.opts.Storage == nil || r.format.local {
-		return false
-	}
+func (s *source[T]) restore(ctx context.Context, now time.Time) error {
 	// The other half of a caller's wait is left for the download.
-	ctx, cancel := context.WithTimeout(ctx, r.v.opts.Timeout/2)
+	ctx, cancel := context.WithTimeout(ctx, s.v.opts.Timeout/2)
 	defer cancel()
-	stored, value, err := r.readStored(ctx, now)
+	data, err := s.v.opts.Storage.Load(ctx, s.storageKey())
 	if err != nil {
-		if !errors.Is(err, fs.ErrNotExist) && !r.v.jobs.closed() {
-			r.v.opts.Logger.Info("ignoring the stored "+r.format.noun, "key", r.storageKey(), "error", err)
-		}
-		return false
+		return err
 	}
-	state.value, state.fetched, state.validators = value, stored.Fetched, stored.validators
-	return true
-}
-
-func (r *remote[T]) readStored(ctx context.Context, now time.Time) (storedCopy, *T, error) {
 	var stored storedCopy
-	data, err := r.v.opts.Storage.Load(ctx, r.storageKey())
-	if err != nil {
-		return stored, nil, err
-	}
 	if err := json.Unmarshal(data, &stored); err != nil {
-		return stored, nil, err
+		return err
 	}
 	if stored.Version != storedVersion {
-		return stored, nil, fmt.Errorf("its format has version %d, not %d", stored.Version, storedVersion)
+		return fmt.Errorf("its format has version %d, not %d", stored.Version, storedVersion)
 	}
 	// A date in the future would keep the copy fresh until then.
 	if stored.Fetched.IsZero() || stored.Fetched.After(now.Add(storedSkew)) {
-		return stored, nil, fmt.Errorf("its date, %v, cannot be right", stored.Fetched)
+		return fmt.Errorf("its date, %v, cannot be right", stored.Fetched)
 	}
-	value, err := r.format.parse([]byte(stored.Content), "")
-	return stored, value, err
+	value, err := s.parse([]byte(stored.Content), "")
+	if err == nil {
+		s.keep(value, stored.validators, stored.Fetched)
+	}
+	return err
 }
 
-func (r *remote[T]) save(ctx context.Context, state remoteState[T]) {
-	if r.v.opts.Storage == nil || r.format.local {
-		return
-	}
+func (s *source[T]) save(ctx context.Context) {
 	// A reload should not lose a copy that has only just arrived.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.v.opts.Timeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.v.opts.Timeout)
 	defer cancel()
-	data, err := json.Marshal(storedCopy{storedVersion, r.label(), state.fetched, state.validators, string(r.format.encode(state.value))})
+	state := s.state.Load()
+	data, err := json.Marshal(storedCopy{storedVersion, s.label(), state.fetched, state.validators, string(s.encode(state.value))})
 	if err == nil {
-		err = r.v.opts.Storage.Store(ctx, r.storageKey(), data)
+		err = s.v.opts.Storage.Store(ctx, s.storageKey(), data)
 	}
 	if err != nil {
-		r.v.opts.Logger.Warn("could not store the "+r.format.noun+"; it will be downloaded again after a restart",
-			"key", r.storageKey(), "error", err)
+		s.v.opts.Logger.Warn("could not store the "+s.noun+"; it will be downloaded again after a restart",
+			"key", s.storageKey(), "error", err)
 	}
 }

@@ -10,30 +10,39 @@ package verify
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/verify/internal/rdns"
 )
 
-const defaultTimeout = 2 * time.Second
+const (
+	defaultTimeout           = 2 * time.Second
+	minPatience, maxPatience = 200 * time.Millisecond, 2 * time.Second
+)
 
 // Verifier holds the caches and the background work that its crawlers share.
 // Once they are registered, it is safe for concurrent use.
 type Verifier struct {
-	opts      Options
-	jobs      *jobs
-	dns       *dnsChecker
-	downloads chan struct{} // holds one for each built-in download under way
+	opts    Options
+	jobs    jobs
+	client  *rdns.Client
+	dns     *dnsChecker
+	control control
+
 	edges     []edge
-	edgeLists []*remoteList
-	followed  []*remote[[]byte]
+	edgeLists []*addressList
+	followed  []*source[[]byte]
 
 	registering sync.Mutex
-	lists       map[List]*remoteList
-	networks    map[*Networks]bool // those that are open
-	signers     map[string]*signer // by directory URL
+	inUse       map[reporter]int        // every source; one of Networks counts those that are open
+	lists       map[List]*addressList   // of crawlers
+	networks    map[string]*addressList // by URL or path
+	signers     map[string]*signer      // by directory URL
 }
 
 // New returns a Verifier. It starts no goroutine, and opens and downloads
@@ -52,20 +61,23 @@ func New(opts Options) (*Verifier, error) {
 	if opts.transport == nil {
 		opts.transport = newTransport()
 	}
-	v := &Verifier{
-		opts:      opts,
-		jobs:      newJobs(opts.Timeout),
-		downloads: make(chan struct{}, maxDownloads),
-		lists:     map[List]*remoteList{},
-		networks:  map[*Networks]bool{},
-		signers:   map[string]*signer{},
-	}
-	var err error
-	if v.dns, err = newDNSChecker(v); err != nil {
+	// Half the timeout leaves time to ask a second resolver.
+	client, err := rdns.NewClient(opts.Resolvers, min(max(opts.Timeout/2, minPatience), maxPatience))
+	if err != nil {
 		return nil, err
 	}
-	v.addEdges()
-	return v, nil
+	v := &Verifier{
+		opts:     opts,
+		jobs:     jobs{timeout: opts.Timeout},
+		client:   client,
+		inUse:    map[reporter]int{},
+		lists:    map[List]*addressList{},
+		networks: map[string]*addressList{},
+		signers:  map[string]*signer{},
+	}
+	v.jobs.ctx, v.jobs.cancel = context.WithCancel(context.Background())
+	v.dns, v.control.v = newDNSChecker(v), v
+	return v, v.addEdges()
 }
 
 // Close ends all background work and waits for it. After that, whatever is not

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -12,39 +13,40 @@ import (
 	"github.com/miekg/dns"
 )
 
-// udpSize avoids IP fragmentation on nearly every path.
-const udpSize = 1232
-
 // Client asks recursive resolvers. It is safe for concurrent use, caches
 // nothing, and holds one socket for each call in progress.
 type Client struct {
-	servers  func() []string
+	servers  []string // nil for the system's
 	patience time.Duration
 	// preferred is the server that answered last, so that a dead one delays one
 	// look-up and not each of them.
-	preferred atomic.Uint32
+	preferred atomic.Pointer[string]
 }
 
 // NewClient returns a client for the given resolvers, or for the system's if
 // there are none. It moves on to the next resolver after waiting for patience.
 func NewClient(resolvers []string, patience time.Duration) (*Client, error) {
-	if len(resolvers) == 0 {
-		return &Client{servers: new(systemServers).get, patience: patience}, nil
-	}
-	servers := make([]string, len(resolvers))
-	for i, resolver := range resolvers {
-		var err error
-		if servers[i], err = hostPort(resolver); err != nil {
+	c := &Client{patience: patience}
+	for _, resolver := range resolvers {
+		server, err := hostPort(resolver)
+		if err != nil {
 			return nil, err
 		}
+		c.servers = append(c.servers, server)
 	}
-	return &Client{servers: func() []string { return servers }, patience: patience}, nil
+	return c, nil
 }
 
 // query returns a reply that is either an answer or a clear denial.
 func (c *Client) query(ctx context.Context, name string, kind uint16) (*dns.Msg, error) {
-	servers := c.servers()
-	first := int(c.preferred.Load())
+	servers := c.servers
+	if servers == nil {
+		servers = systemServers()
+	}
+	first := 0
+	if preferred := c.preferred.Load(); preferred != nil {
+		first = max(0, slices.Index(servers, *preferred))
+	}
 	failure := errors.New("the system has no resolver")
 	// The second round is for lost packets and slow zones, so it waits longer.
 	for _, patience := range [...]time.Duration{c.patience, 3 * c.patience} {
@@ -53,7 +55,7 @@ func (c *Client) query(ctx context.Context, name string, kind uint16) (*dns.Msg,
 			at := (first + i) % len(servers)
 			reply, err := ask(ctx, servers[at], name, kind, patience)
 			if err == nil {
-				c.preferred.Store(uint32(at))
+				c.preferred.Store(&servers[at])
 				return reply, nil
 			}
 			if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() || ctx.Err() != nil {
@@ -72,13 +74,9 @@ func (c *Client) query(ctx context.Context, name string, kind uint16) (*dns.Msg,
 }
 
 func ask(ctx context.Context, server, name string, kind uint16, patience time.Duration) (*dns.Msg, error) {
-	query := new(dns.Msg).SetQuestion(name, kind).SetEdns0(udpSize, false)
+	// The answers are short, so there is no need of EDNS, which some home routers do not know.
+	query := new(dns.Msg).SetQuestion(name, kind)
 	reply, err := exchange(ctx, "udp", server, query, patience)
-	if err == nil && reply.Rcode == dns.RcodeFormatError {
-		// Some home routers do not know EDNS.
-		query = new(dns.Msg).SetQuestion(name, kind)
-		reply, err = exchange(ctx, "udp", server, query, patience)
-	}
 	// A reply that was cut inside a record comes with an error.
 	if reply != nil && reply.Truncated {
 		reply, err = exchange(ctx, "tcp", server, query, patience)
@@ -90,7 +88,8 @@ func ask(ctx context.Context, server, name string, kind uint16, patience time.Du
 }
 
 func exchange(ctx context.Context, network, server string, query *dns.Msg, patience time.Duration) (*dns.Msg, error) {
-	client := dns.Client{Net: network, Timeout: patience}
+	// Some resolvers send more than the 512 bytes that they may.
+	client := dns.Client{Net: network, Timeout: patience, UDPSize: dns.DefaultMsgSize}
 	conn, err := client.DialContext(ctx, server)
 	if err != nil {
 		return nil, err

@@ -95,7 +95,7 @@ func TestClearAnswers(t *testing.T) {
 			s := dnstest.Start(t)
 			tc.setUp(s)
 			if got, err := confirm(t, ip, s); err != nil || got.Outcome != tc.want || got.TTL != dnstest.TTL*time.Second {
-				t.Errorf("got %+v, %v; want outcome %d", got, err, tc.want)
+				t.Errorf("got %+v, %v; want outcome %q", got, err, tc.want)
 			}
 		})
 	}
@@ -105,7 +105,7 @@ func TestIPv6AndTheShortestTTL(t *testing.T) {
 	s := dnstest.Start(t)
 	s.PTR("2001:db8::1", host)
 	s.Record(host + ". 90 AAAA 2001:db8::1")
-	if got, err := confirm(t, "2001:db8::1", s); err != nil || got != (Answer{Confirmed, host + ".", 90 * time.Second}) {
+	if got, err := confirm(t, "2001:db8::1", s); err != nil || got != (Answer{Confirmed, host, 90 * time.Second}) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -178,7 +178,7 @@ func TestResolverAddresses(t *testing.T) {
 
 // Discovery only reads the settings: no query is sent.
 func TestTheSystemsResolversAreFound(t *testing.T) {
-	servers := new(systemServers).get()
+	servers := systemServers()
 	if len(servers) == 0 {
 		t.Fatal("none found")
 	}

@@ -16,52 +16,33 @@ const (
 	defaultNegativeTTL = 5 * time.Minute
 )
 
-// resolve returns the records of one type at name, following aliases, which is
-// how RFC 2317 delegates reverse zones. No records and no error is a clear no.
-func (c *Client) resolve(ctx context.Context, name string, kind uint16) ([]dns.RR, time.Duration, error) {
+// resolve returns the values of one type at name, following aliases, which is
+// how RFC 2317 delegates reverse zones. No values and no error is a clear no.
+func (c *Client) resolve(ctx context.Context, name string, kind uint16) ([]string, time.Duration, error) {
 	ttl := time.Duration(math.MaxInt64)
-	var reply *dns.Msg
 	for range maxAliases + 1 {
-		records, alias := ownedBy(reply, name, kind)
-		// A resolver may stop at an alias. Its target is then asked for by name,
-		// so that a reply which merely ends early is not taken for a no.
-		if records == nil && alias == nil {
-			var err error
-			if reply, err = c.query(ctx, name, kind); err != nil {
-				return nil, 0, err
+		reply, err := c.query(ctx, name, kind)
+		if err != nil {
+			return nil, 0, err
+		}
+		values := map[uint16][]string{}
+		for _, record := range reply.Answer {
+			// Records of other names prove nothing about this one.
+			if h := record.Header(); strings.EqualFold(h.Name, name) && (h.Rrtype == kind || h.Rrtype == dns.TypeCNAME) {
+				values[h.Rrtype], ttl = append(values[h.Rrtype], dns.Field(record, 1)), min(ttl, seconds(h.Ttl))
 			}
-			records, alias = ownedBy(reply, name, kind)
 		}
 		switch {
-		case records != nil:
-			for _, record := range records {
-				ttl = min(ttl, seconds(record.Header().Ttl))
-			}
-			return records, ttl, nil
-		case alias == nil:
+		case values[kind] != nil:
+			return values[kind], ttl, nil
+		case values[dns.TypeCNAME] == nil:
 			return nil, min(ttl, negativeTTL(reply)), nil
 		}
-		name, ttl = alias.Target, min(ttl, seconds(alias.Hdr.Ttl))
+		// A resolver may stop at an alias. So its target is asked for by name,
+		// and a reply which merely ends early is not taken for a no.
+		name = values[dns.TypeCNAME][0]
 	}
 	return nil, 0, errors.New("too many aliases")
-}
-
-// ownedBy ignores records of other names, which prove nothing about this one.
-func ownedBy(reply *dns.Msg, name string, kind uint16) (records []dns.RR, alias *dns.CNAME) {
-	if reply == nil {
-		return nil, nil
-	}
-	for _, record := range reply.Answer {
-		if !strings.EqualFold(record.Header().Name, name) {
-			continue
-		}
-		if cname, ok := record.(*dns.CNAME); ok {
-			alias = cname
-		} else if record.Header().Rrtype == kind {
-			records = append(records, record)
-		}
-	}
-	return records, alias
 }
 
 // negativeTTL follows RFC 2308, section 5.

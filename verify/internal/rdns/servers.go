@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"time"
 )
 
 // hostPort checks a resolver's address, and adds port 53 to a bare IP address.
@@ -34,26 +32,10 @@ func isHost(host string) bool {
 	return strings.Trim(host, "0123456789.") != "" && !strings.ContainsAny(host, " /:@,")
 }
 
-// systemServers follows the system's settings, which DHCP or a VPN may change.
-type systemServers struct {
-	mu      sync.Mutex
-	servers []string
-	read    time.Time
-}
-
-func (s *systemServers) get() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if time.Since(s.read) > time.Minute {
-		s.servers, s.read = discoverServers(), time.Now()
-	}
-	return s.servers
-}
-
-// discoverServers notes where Go's own resolver would send a query, and lets it
-// send nothing. The standard library reads resolv.conf on Unix and the network
-// adapters on Windows, and has no other way to tell what it found.
-func discoverServers() []string {
+// systemServers notes where Go's own resolver would send a query, and lets it
+// send nothing. The standard library follows resolv.conf on Unix and the network
+// adapters on Windows as they change, and has no other way to tell what it found.
+func systemServers() []string {
 	var servers []string
 	resolver := net.Resolver{PreferGo: true, Dial: func(_ context.Context, _, server string) (net.Conn, error) {
 		if !slices.Contains(servers, server) {
