@@ -139,6 +139,19 @@ func TestExplainTellsWhatEachMethodFound(t *testing.T) {
 	}
 }
 
+func TestExplainTellsWhyALookUpFailed(t *testing.T) {
+	w := newWorld(t)
+	w.server.Host("a.search.example", genuine)
+	c := w.Register(searchBot)
+	w.want(c, genuine, verified)
+	w.failEveryQuery()
+	for ip, want := range map[string]string{forged: "SERVFAIL (2)", genuine: "SERVFAIL (2); but it was confirmed within the last 7 days"} {
+		if _, steps := c.Explain(t.Context(), netip.MustParseAddr(ip), w.now()); len(steps) != 1 || !strings.HasSuffix(steps[0].Finding, want) {
+			t.Errorf("%s: got %q", ip, steps)
+		}
+	}
+}
+
 func TestWarnsOnceWhenEveryClaimIsRefuted(t *testing.T) {
 	w := newWorld(t)
 	c := w.Register(Methods{Name: "Table Bot", Addresses: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}, AddressesComplete: true})

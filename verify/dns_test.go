@@ -144,6 +144,11 @@ func TestReverseDNS(t *testing.T) {
 			t.Errorf("%s: got %v, want %v", ip, got, want)
 		}
 	}
+	for ip, want := range map[string]string{"192.0.2.1": "vps.hosting.example", "192.0.2.2": "", "192.0.2.4": ""} {
+		if got := w.HostName(t.Context(), netip.MustParseAddr(ip)); got != want {
+			t.Errorf("%s: got the name %q, want %q", ip, got, want)
+		}
+	}
 	w.want(w.Register(searchBot), "192.0.2.1", refuted)
 	if len(w.claims) != 0 {
 		t.Errorf("remembered %v", w.claims)

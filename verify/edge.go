@@ -9,8 +9,6 @@ import (
 
 	"github.com/BurntSushi/toml"
 	"github.com/gaissmai/bart"
-
-	"github.com/caddygatekeeper/caddy-gatekeeper/verify/internal/addrlist"
 )
 
 //go:embed cdns.toml
@@ -44,7 +42,7 @@ func (v *Verifier) addEdges() error {
 		v.edges = append(v.edges, edge{cdn: cdn.Name, builtIn: newTable(cdn.Ranges)})
 		for _, at := range cdn.Lists {
 			if !v.opts.NoCatalogDownloads {
-				list := newSource(v, addressFormat("lists", forever, addrlist.Parse), at)
+				list := newSource(v, listFormat, at)
 				v.edges, v.edgeLists = append(v.edges, edge{cdn: cdn.Name, list: list}), append(v.edgeLists, list)
 			}
 		}

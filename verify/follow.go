@@ -10,7 +10,7 @@ import (
 // Call Follow before the Verifier's first use; nothing is read before [Verifier.Refresh].
 func (v *Verifier) Follow(source string, load func(body []byte) error) {
 	f := format[[]byte]{
-		noun: "catalogue", folder: "catalogues", maxSize: 2 << 20, redirects: 5, refresh: 24 * time.Hour, missAge: forever,
+		noun: "catalogue", folder: "catalogues", maxSize: 2 << 20, redirects: 5, refresh: 24 * time.Hour,
 		parse:  func(body []byte, _ string) (*[]byte, error) { return &body, load(body) },
 		encode: func(body *[]byte) []byte { return *body },
 	}

@@ -12,11 +12,11 @@ import (
 type addressList = source[bart.Lite]
 
 // listFormat is that of a crawler's lists.
-var listFormat = addressFormat("lists", time.Hour, addrlist.Parse)
+var listFormat = addressFormat("lists", addrlist.Parse)
 
-func addressFormat(folder string, missAge time.Duration, parse func([]byte, string) ([]netip.Prefix, error)) format[bart.Lite] {
+func addressFormat(folder string, parse func([]byte, string) ([]netip.Prefix, error)) format[bart.Lite] {
 	return format[bart.Lite]{
-		noun: "address list", folder: folder, maxSize: 8 << 20, redirects: 5, refresh: 6 * time.Hour, missAge: missAge,
+		noun: "address list", folder: folder, maxSize: 8 << 20, redirects: 5, refresh: 6 * time.Hour, missAge: time.Hour,
 		parse: func(body []byte, filter string) (*bart.Lite, error) {
 			prefixes, err := parse(body, filter)
 			return newTable(prefixes), err

@@ -2,22 +2,12 @@ package verify
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify/internal/addrlist"
 )
-
-// parseNetworksFile takes an empty list. An empty answer is a server's fault, but an owner may well empty a file.
-func parseNetworksFile(body []byte, filter string) ([]netip.Prefix, error) {
-	prefixes, err := addrlist.ParseNetworks(body, filter)
-	if errors.Is(err, addrlist.ErrEmpty) {
-		return nil, nil
-	}
-	return prefixes, err
-}
 
 // Networks is a set of address lists that prove nobody's name, such as a cloud's
 // ranges or a blocklist. It is safe for concurrent use.
@@ -38,9 +28,9 @@ func (v *Verifier) Networks(sources ...string) *Networks {
 		} else {
 			parse := addrlist.ParseNetworks
 			if isFile(source) {
-				parse = parseNetworksFile
+				parse = addrlist.ParseFile
 			}
-			v.networks[source] = newURLOrFile(v, addressFormat("networks", forever, parse), source, "it matches nobody")
+			v.networks[source] = newURLOrFile(v, addressFormat("networks", parse), source, "it matches nobody")
 		}
 		n.lists = append(n.lists, v.networks[source])
 	}
@@ -62,13 +52,18 @@ func (n *Networks) ReadFiles(ctx context.Context, now time.Time) error {
 
 // Contains reports whether the last good copy of any list holds addr. It waits only for
 // a list's first reading, until ctx ends or that has taken Options.Timeout.
-func (n *Networks) Contains(ctx context.Context, addr netip.Addr, now time.Time) bool {
-	var listed verdict
-	n.v.jobs.await(ctx, func() (first *job) {
-		listed, first = searchAll(n.lists, now, holding(plain(addr)))
+func (n *Networks) Contains(ctx context.Context, addr netip.Addr, now time.Time) (listed bool) {
+	n.v.jobs.await(ctx, func() *job {
+		first := pollAll(n.lists, now)
+		for _, list := range n.lists {
+			if table := list.state.Load().value; table != nil && table.Contains(plain(addr)) {
+				listed = true
+				return nil
+			}
+		}
 		return first
 	})
-	return listed == passed
+	return listed
 }
 
 // Close lets the Verifier forget the lists. Call it once.

@@ -21,7 +21,6 @@ const (
 	fileRefresh           = 5 * time.Second
 	// freshness is the greatest age at which a copy rules anything out. Operators add addresses.
 	freshness = 24 * time.Hour
-	forever   = time.Duration(math.MaxInt64)
 )
 
 // format describes one kind of document.
@@ -33,7 +32,7 @@ type format[T any] struct {
 	redirects int
 
 	refresh time.Duration // the age at which a copy in use is renewed
-	missAge time.Duration // the same, for a copy that lacks what is sought
+	missAge time.Duration // the same, for a copy that lacks what a search seeks
 
 	parse  func(body []byte, filter string) (*T, error)
 	encode func(*T) []byte // parse reads its text back without a filter
@@ -68,11 +67,12 @@ type sourceState[T any] struct {
 // goes on while the machine sleeps.
 func (s *sourceState[T]) age(now time.Time) time.Duration {
 	if s.value == nil {
-		return forever
+		return math.MaxInt64
 	}
 	return time.Duration(now.Unix()-s.fetched.Unix()) * time.Second
 }
 
+// newSource counts the source as in use, so that Health tells of it.
 func newSource[T any](v *Verifier, f format[T], at List) *source[T] {
 	s := &source[T]{List: at, format: f, v: v}
 	s.state.Store(new(sourceState[T]))
@@ -115,21 +115,15 @@ func (s *source[T]) search(now time.Time, has func(*T) bool) (verdict, *job) {
 	return failed, download
 }
 
-// searchAll is search for documents that make one whole.
-func searchAll[T any](sources []*source[T], now time.Time, has func(*T) bool) (all verdict, next *job) {
+// pollAll starts the attempts that are due, and returns one that is to bring a first copy.
+func pollAll[T any](sources []*source[T], now time.Time) (first *job) {
 	for _, s := range sources {
-		v, download := s.search(now, has)
-		if v == passed {
-			return passed, nil
+		if state := s.state.Load(); !now.Before(state.due) {
+			if attempt := s.renew(state, now); state.value == nil && state.err == nil {
+				first = cmp.Or(first, attempt.awaitable())
+			}
 		}
-		all, next = max(all, v), cmp.Or(next, download)
 	}
-	return all, next
-}
-
-// pollAll starts the attempts that are due, and returns one that a first copy is awaited from.
-func pollAll[T any](sources []*source[T], now time.Time) *job {
-	_, first := searchAll(sources, now, func(*T) bool { return false })
 	return first
 }
 

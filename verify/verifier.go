@@ -39,7 +39,7 @@ type Verifier struct {
 	followed  []*source[[]byte]
 
 	registering sync.Mutex
-	inUse       map[reporter]int        // every source; one of Networks counts those that are open
+	inUse       map[reporter]int        // every source, and how many hold it
 	lists       map[List]*addressList   // of crawlers
 	networks    map[string]*addressList // by URL or path
 	signers     map[string]*signer      // by directory URL

@@ -21,22 +21,28 @@ const (
 	widestIPv4, widestIPv6 = 8, 16
 )
 
-// ErrEmpty is the error for a text of nothing but comments and blank lines. A list
+// errEmpty is the error for a text of nothing but comments and blank lines. A list
 // with other content and no address is a mistake, and gets another error.
-var ErrEmpty = errors.New("it holds no addresses")
+var errEmpty = errors.New("it holds no addresses")
 
 // Parse returns the prefixes in a JSON, HTML, CSV or plain text list; at least
 // one, or an error. The filter is empty, "key=NAME" for what is under that JSON
 // key, or "FIELD=VALUE" for the JSON objects that have such a field.
 func Parse(body []byte, filter string) ([]netip.Prefix, error) {
 	prefixes, err := ParseNetworks(body, filter)
-	if err != nil {
-		return nil, err
-	}
 	if i := slices.IndexFunc(prefixes, wide); i >= 0 {
 		return nil, fmt.Errorf("%s is too wide to belong to one operator", prefixes[i])
 	}
-	return prefixes, nil
+	return prefixes, err
+}
+
+// ParseFile is ParseNetworks that takes an empty list. An empty answer is a server's fault, but an owner may well empty a file.
+func ParseFile(body []byte, filter string) ([]netip.Prefix, error) {
+	prefixes, err := ParseNetworks(body, filter)
+	if errors.Is(err, errEmpty) {
+		return nil, nil
+	}
+	return prefixes, err
 }
 
 // ParseNetworks is Parse for lists that are not one operator's, such as a blocklist with 224.0.0.0/3.

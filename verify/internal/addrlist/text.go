@@ -43,7 +43,7 @@ func parseText(text string) ([]netip.Prefix, error) {
 		prefixes = append(prefixes, found...)
 	}
 	if len(prefixes)+headings == 0 {
-		return nil, ErrEmpty
+		return nil, errEmpty
 	}
 	return prefixes, nil
 }

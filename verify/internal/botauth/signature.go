@@ -5,6 +5,7 @@ package botauth
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/dunglas/httpsfv"
@@ -38,15 +39,17 @@ func Parse(header http.Header) []Signature {
 			return nil
 		}
 	}
-	inputs, err := httpsfv.UnmarshalDictionary(header["Signature-Input"])
+	inputs, inputsErr := httpsfv.UnmarshalDictionary(header["Signature-Input"])
+	values, valuesErr := httpsfv.UnmarshalDictionary(header["Signature"])
+	// Signature-Agent is a dictionary, or the older bare string.
+	var agents httpsfv.StructuredFieldValue
+	agents, err := httpsfv.UnmarshalDictionary(header["Signature-Agent"])
 	if err != nil {
+		agents, err = httpsfv.UnmarshalItem(header["Signature-Agent"])
+	}
+	if cmp.Or(inputsErr, valuesErr, err) != nil {
 		return nil
 	}
-	values, err := httpsfv.UnmarshalDictionary(header["Signature"])
-	if err != nil {
-		return nil
-	}
-	agents := parseAgents(header["Signature-Agent"])
 	var signatures []Signature
 	for _, label := range inputs.Names() {
 		member, _ := inputs.Get(label)
@@ -55,7 +58,7 @@ func Parse(header http.Header) []Signature {
 			continue
 		}
 		s := Signature{
-			Agent:     agents.coveredBy(input, label),
+			Agent:     coveredAgent(agents, input, label),
 			KeyID:     param[string](input.Params, "keyid"),
 			created:   param[int64](input.Params, "created"),
 			expires:   param[int64](input.Params, "expires"),
@@ -63,7 +66,8 @@ func Parse(header http.Header) []Signature {
 			input:     input,
 			value:     entry[[]byte](values, label),
 		}
-		if s.Agent == "" || s.KeyID == "" || s.created <= 0 || s.expires < s.created || s.value == nil || !coversHost(input) {
+		complete := s.Agent != "" && s.KeyID != "" && s.value != nil && s.created > 0 && s.expires >= s.created
+		if !complete || !slices.ContainsFunc(input.Items, coversHost) {
 			continue
 		}
 		if signatures = append(signatures, s); len(signatures) == maxSignatures {
@@ -86,58 +90,29 @@ func (s Signature) Verify(r *http.Request, key Key) bool {
 }
 
 // coversHost keeps a signature made for one site from being used on another.
-func coversHost(input httpsfv.InnerList) bool {
-	for _, component := range input.Items {
-		if component.Value == "@authority" || component.Value == "@target-uri" {
-			return true
-		}
-	}
-	return false
+func coversHost(component httpsfv.Item) bool {
+	return component.Value == "@authority" || component.Value == "@target-uri"
 }
 
-// agents is the Signature-Agent header: a dictionary, or the older bare string.
-type agents struct {
-	byKey *httpsfv.Dictionary
-	bare  string
-}
-
-func parseAgents(lines []string) agents {
-	if dictionary, err := httpsfv.UnmarshalDictionary(lines); err == nil {
-		return agents{byKey: dictionary}
+// coveredAgent returns the agent that a signature vouches for, if any.
+func coveredAgent(agents httpsfv.StructuredFieldValue, input httpsfv.InnerList, label string) string {
+	i := slices.IndexFunc(input.Items, func(component httpsfv.Item) bool { return component.Value == "signature-agent" })
+	if i < 0 {
+		return ""
 	}
-	item, err := httpsfv.UnmarshalItem(lines)
-	if err != nil {
-		return agents{}
+	if byKey, ok := agents.(*httpsfv.Dictionary); ok {
+		agents, _ = byKey.Get(cmp.Or(param[string](input.Items[i].Params, "key"), label))
 	}
-	return agents{bare: agentURL(item)}
-}
-
-// agentURL returns "" for a member whose type of discovery is not supported, as the draft requires.
-func agentURL(member httpsfv.Member) string {
-	item, ok := member.(httpsfv.Item)
+	agent, ok := agents.(httpsfv.Item)
 	if !ok {
 		return ""
 	}
-	if kind, given := item.Params.Get("type"); given && kind != httpsfv.Token("directory") && kind != httpsfv.Token("jwks_uri") {
+	// The draft requires that a type of discovery which is not supported be ignored.
+	if kind, given := agent.Params.Get("type"); given && kind != httpsfv.Token("directory") && kind != httpsfv.Token("jwks_uri") {
 		return ""
 	}
-	url, _ := item.Value.(string)
+	url, _ := agent.Value.(string)
 	return url
-}
-
-// coveredBy returns the agent that a signature vouches for, if any.
-func (a agents) coveredBy(input httpsfv.InnerList, label string) string {
-	for _, component := range input.Items {
-		if component.Value != "signature-agent" {
-			continue
-		}
-		if a.byKey == nil {
-			return a.bare
-		}
-		member, _ := a.byKey.Get(cmp.Or(param[string](component.Params, "key"), label))
-		return agentURL(member)
-	}
-	return ""
 }
 
 // param returns the zero value if the parameter is absent or of another type.

@@ -66,6 +66,11 @@ func TestClearAnswers(t *testing.T) {
 			s.Fail("b.search.example")
 			s.Host(host, ip)
 		}, Confirmed},
+		"a name that is an alias": {func(s *dnstest.Server) {
+			s.PTR(ip, host)
+			s.Record(host + ". CNAME pool.hosting.example.")
+			s.Forward("pool.hosting.example", ip)
+		}, Confirmed},
 		"delegated": {delegate, Confirmed},
 		"delegated, by a resolver that stops at the alias": {func(s *dnstest.Server) {
 			delegate(s)
