@@ -49,8 +49,8 @@ func TestConcurrentSearchesFindEveryNestedWord(t *testing.T) {
 		wg.Go(func() {
 			for n := 1 + start; n < 250; n += 4 {
 				url := "/" + strings.Repeat(strings.Repeat("a", n)+"b", 3) + "z"
-				if got := bySearch(g, url)[disallows].rule(); got != n-1 {
-					t.Errorf("runs of %d match rule %d", n, got)
+				if _, got := g.Match(url); got.Line != n+1 {
+					t.Errorf("runs of %d match line %d", n, got.Line)
 				}
 			}
 		})

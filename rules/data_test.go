@@ -63,18 +63,10 @@ func TestRealFiles(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		f := Parse(body)
-		for _, agent := range append(f.Agents(), "*") {
-			g := f.Group(agent)
-			if g == nil {
-				continue
-			}
-			patterns := g.index.patterns
-			for i := 0; i < len(patterns); i += 1 + len(patterns)/8 {
-				url := strings.NewReplacer("*", "x/y", "$", "").Replace(patterns[i].text)
-				if bySearch(g, url) != byEachPattern(g, url) {
-					t.Errorf("%s: the tree and its patterns differ for %q, %q", name, agent, url)
-				}
+		all := rulesOf(body)
+		for i := 0; i < len(all.patterns); i += 1 + len(all.patterns)/32 {
+			if url := strings.NewReplacer("*", "x/y", "$", "").Replace(all.patterns[i].text); !all.agree(url) {
+				t.Errorf("%s: the tree and its patterns differ for %q", name, url)
 			}
 		}
 	}
@@ -94,14 +86,13 @@ func TestPaddingDoesNotDefeatRealFiles(t *testing.T) {
 			continue
 		}
 		url := "/"
-		for _, p := range g.index.patterns {
+		for _, p := range rulesOf(body).patterns {
 			if strings.Contains(p.text, "*") {
 				url += bare.Replace(p.text)
 			}
 		}
 		for _, padding := range []string{"/", "?", "=", "&", ".", "-", url} {
-			s := search{group: g}
-			if s.run(url + strings.Repeat(padding, (64<<10)/len(padding))); s.budget < 0 {
+			if !g.search(access, url+strings.Repeat(padding, (64<<10)/len(padding)), new(ranks)) {
 				t.Errorf("%s: gave up on a URL padded with %.9q", name, padding)
 			}
 		}

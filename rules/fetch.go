@@ -55,18 +55,15 @@ func Fetch(ctx context.Context, client *http.Client, url string) (*Fetched, erro
 }
 
 func newRequest(ctx context.Context, url string) (*http.Request, error) {
-	site, err := neturl.Parse(url)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
 	}
+	site := req.URL
 	if site.Scheme != "http" && site.Scheme != "https" || site.Hostname() == "" {
 		return nil, fmt.Errorf("%q is not an http:// or https:// URL with a host", site.Redacted())
 	}
-	file := neturl.URL{Scheme: site.Scheme, User: site.User, Host: site.Host, Path: "/robots.txt"}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, file.String(), nil)
-	if err != nil {
-		return nil, err
-	}
+	req.URL = &neturl.URL{Scheme: site.Scheme, User: site.User, Host: site.Host, Path: "/robots.txt"}
 	req.Header.Set("User-Agent", userAgent)
 	req.Header.Set("Accept", "text/plain, */*;q=0.1")
 	return req, nil

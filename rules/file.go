@@ -5,11 +5,14 @@
 // refused only if each of those readings refuses it, and [File.Warnings] tells
 // the file's author.
 //
-// Parse compiles the whole file into one radix tree, whose size is linear in the
+// Parse compiles the rules into radix trees, whose size is linear in the
 // file's. Matching allocates nothing, and its time is at worst linear in the URL's length.
 package rules
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // MaxSize is how many bytes of a file count, the least that RFC 9309 permits.
 // A caller that limits its own reading should hand [Parse] one byte more, so
@@ -21,10 +24,15 @@ const MaxSize = 500 << 10
 type File struct {
 	groups   map[string]*Group // by lower-case name, first words included
 	star     *Group
+	rules    []Rule // the first is the zero Rule
 	agents   []string
 	sitemaps []string
 	warnings []Warning
 }
+
+var emptyFile File
+
+func (f *File) orEmpty() *File { return cmp.Or(f, &emptyFile) }
 
 // Rule is the line of the file that a result rests on. The zero Rule means
 // that no line applied.
@@ -52,51 +60,25 @@ func (f *File) Allowed(agent, url string) bool {
 //
 // Some crawlers read "User-agent: Foo Bar" as naming Foo. The group of Foo
 // therefore allows what that line's rules allow, but never refuses by them.
-func (f *File) Group(agent string) *Group {
-	if f == nil {
-		return nil
-	}
-	if g := f.lookUp(agent); g != nil {
-		return g
-	}
-	return f.star
-}
+func (f *File) Group(agent string) *Group { return cmp.Or(f.orEmpty().lookUp(agent), f.orEmpty().star) }
 
 // Names reports whether the file has a group for agent's whole name. It is
 // false for "*". It does not allocate.
 func (f *File) Names(agent string) bool {
-	if f == nil {
-		return false
-	}
-	g := f.lookUp(agent)
+	g := f.orEmpty().lookUp(agent)
 	return g != nil && g.named
 }
 
 // Agents returns the names that have a group, other than "*", in order of
 // appearance. Each is spelt as it first appears, less a trailing "*" or version.
-func (f *File) Agents() []string {
-	if f == nil {
-		return nil
-	}
-	return slices.Clone(f.agents)
-}
+func (f *File) Agents() []string { return slices.Clone(f.orEmpty().agents) }
 
 // Sitemaps returns the values of the Sitemap lines, in order.
-func (f *File) Sitemaps() []string {
-	if f == nil {
-		return nil
-	}
-	return slices.Clone(f.sitemaps)
-}
+func (f *File) Sitemaps() []string { return slices.Clone(f.orEmpty().sitemaps) }
 
 // Warnings returns what in the file will not do what its author meant, ordered
 // by line. Past 100 lines, one more warning counts the rest.
-func (f *File) Warnings() []Warning {
-	if f == nil {
-		return nil
-	}
-	return slices.Clone(f.warnings)
-}
+func (f *File) Warnings() []Warning { return slices.Clone(f.orEmpty().warnings) }
 
 func (f *File) lookUp(agent string) *Group {
 	agent = trimName(agent)

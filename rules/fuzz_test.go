@@ -32,9 +32,9 @@ func FuzzParse(f *testing.F) {
 			if interval, _ := g.Interval(time.Time{}); interval < 0 {
 				t.Errorf("interval %v", interval)
 			}
-			if g != nil && bySearch(g, url) != byEachPattern(g, url) {
-				t.Error("the tree and its patterns differ")
-			}
+		}
+		if !rulesOf([]byte(body)).agree(url) {
+			t.Error("the tree and its patterns differ")
 		}
 	})
 }

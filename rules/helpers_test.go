@@ -1,6 +1,9 @@
 package rules
 
-import "strings"
+import (
+	"math"
+	"strings"
+)
 
 // parseLines reads a file written on one line, with "; " between its lines.
 // "User-agent: *" comes first unless the text starts with "!".
@@ -12,22 +15,34 @@ func parseLines(text string) *File {
 	return Parse([]byte(strings.ReplaceAll(text, "; ", "\n")))
 }
 
-// bySearch and byEachPattern give the best ranks for a URL: the first as Match
-// does, the second without the tree.
-func bySearch(g *Group, url string) [effects]rank {
-	s := search{group: g}
-	s.run(string(appendNormalTarget(nil, url)))
-	return s.best
+// allRules is every Allow and Disallow line of a file, whomever it binds.
+type allRules struct {
+	patterns []pattern
+	tree     tree
 }
 
-func byEachPattern(g *Group, url string) [effects]rank {
-	s, target := search{group: g}, string(appendNormalTarget(nil, url))
-	for _, p := range g.index.patterns {
-		if strength, ok := g.bindingOf(p.section); ok && slowMatch(p.text, target) {
-			s.count(&p, strength)
+func rulesOf(body []byte) *allRules {
+	text, _ := plainText(body)
+	p := parser{headed: map[string]*tree{}}
+	p.read(text)
+	all := &allRules{patterns: p.patterns[access]}
+	for _, pat := range all.patterns {
+		all.tree.add(pat)
+	}
+	return all
+}
+
+// agree reports whether a search of the tree finds the same for a URL as trying each pattern does.
+func (all *allRules) agree(url string) bool {
+	s, target := search{budget: math.MaxInt}, string(appendNormalTarget(nil, url))
+	s.walk(&all.tree.root, target)
+	var want ranks
+	for _, p := range all.patterns {
+		if slowMatch(p.text, target) {
+			want[p.effect] = max(want[p.effect], p.rank())
 		}
 	}
-	return s.best
+	return s.best == want
 }
 
 func slowMatch(pattern, target string) bool {

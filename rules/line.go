@@ -1,61 +1,43 @@
 package rules
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
 
-// key is the kind of a line.
-type key uint8
+// key is the kind of a line, as it should be spelt.
+type key string
 
 const (
-	keyUnknown key = iota
-	keyDisallow
-	keyUserAgent
-	keyAllow
-	keySitemap
-	keyCrawlDelay
-	keyRequestRate
-	keyHost
-	keyCleanParam
-	keyLicense
-	keyNoindex
-	keyVisitTime
-	keyContentSignal
-	keyContentUsage
+	keyUnknown       key = ""
+	keyDisallow      key = "Disallow"
+	keyUserAgent     key = "User-agent"
+	keyAllow         key = "Allow"
+	keySitemap       key = "Sitemap"
+	keyCrawlDelay    key = "Crawl-delay"
+	keyRequestRate   key = "Request-rate"
+	keyContentSignal key = "Content-Signal"
+	keyContentUsage  key = "Content-Usage"
+	keyNoindex       key = "Noindex"
+	keyVisitTime     key = "Visit-time"
 )
 
-// keys gives each key's spelling, and how many typos still leave
-// it recognisable.
-var keys = [...]struct {
-	spelling string
-	typos    int
-}{
-	keyDisallow:      {"Disallow", 2},
-	keyUserAgent:     {"User-agent", 2},
-	keyAllow:         {"Allow", 1},
-	keySitemap:       {"Sitemap", 1},
-	keyCrawlDelay:    {"Crawl-delay", 2},
-	keyRequestRate:   {"Request-rate", 2},
-	keyHost:          {"Host", 0},
-	keyCleanParam:    {"Clean-param", 0},
-	keyLicense:       {"License", 0},
-	keyNoindex:       {"Noindex", 0},
-	keyVisitTime:     {"Visit-time", 0},
-	keyContentSignal: {"Content-Signal", 2},
-	keyContentUsage:  {"Content-Usage", 2},
-}
+var (
+	// usedKeys are recognised in spite of a typo, or of two if they have eight letters or more.
+	usedKeys = []key{keyDisallow, keyUserAgent, keyAllow, keySitemap, keyCrawlDelay, keyRequestRate, keyContentSignal, keyContentUsage}
+	allKeys  = slices.Concat(usedKeys, []key{keyNoindex, keyVisitTime, "Host", "Clean-param", "License"})
+)
 
-func (k key) String() string { return keys[k].spelling }
-
-// typo is a set of mistakes in a line that leave its meaning clear.
-type typo uint8
+// A typo is a mistake that leaves the meaning of a line clear, as the format of its warning.
+type typo string
 
 const (
-	typoSpelling typo = 1 << iota
-	typoColon
-	typoNoBreakSpace
+	typoSpelling     typo = `%s is misspelt: it is read as meant here, but many crawlers skip it; write %s`
+	typoColon        typo = `%s lacks its colon: it is read as meant here, but many crawlers skip it; write %s`
+	typoNoBreakSpace typo = `%s holds a no-break space: it is read as meant here, but many crawlers misread it; write %s`
 )
 
 // line is one line of the file, taken apart.
@@ -65,69 +47,51 @@ type line struct {
 	value   string
 	comment string // from the "#", if that touches the text
 	key     key
-	typos   typo
+	typo    typo // the gravest, if it has any
 }
 
-func (l *line) rule() Rule {
-	return Rule{Line: l.number, Text: l.text, Misspelt: l.typos != 0}
-}
+func (l *line) rule() Rule { return Rule{Line: l.number, Text: l.text, Misspelt: l.typo != ""} }
 
 func readLine(number int, raw string) line {
 	l := line{number: number}
 	if hash := strings.IndexByte(raw, '#'); hash >= 0 {
-		if hash > 0 && !isBlank(raw[hash-1]) {
+		if hash > 0 && !isBlank(rune(raw[hash-1])) {
 			l.comment = raw[hash:]
 		}
 		raw = raw[:hash]
 	}
 	l.text = l.trim(raw)
-	if l.text == "" {
-		return l
-	}
-	if colon := strings.IndexByte(l.text, ':'); colon >= 0 && l.setKey(l.trim(l.text[:colon])) {
-		l.value = l.trim(l.text[colon+1:])
-		return l
-	}
-	if space := strings.IndexAny(l.text, " \t"); space >= 0 {
-		value := l.trim(l.text[space:])
-		if !strings.ContainsAny(value, " \t") && l.setKey(l.text[:space]) {
+	if word, value, ok := strings.Cut(l.text, ":"); ok && l.setKey(l.trim(word)) {
+		l.value = l.trim(value)
+	} else if space := strings.IndexAny(l.text, " \t"); space >= 0 {
+		if value := l.trim(l.text[space:]); !hasBlank(value) && l.setKey(l.text[:space]) {
 			l.value = value
-			l.typos |= typoColon
+			if l.typo != typoSpelling {
+				l.typo = typoColon
+			}
 		}
 	}
 	return l
 }
 
 func (l *line) setKey(word string) bool {
-	for k := keyDisallow; int(k) < len(keys); k++ {
-		if spelling := keys[k].spelling; len(word) == len(spelling) && strings.EqualFold(word, spelling) {
+	for _, k := range allKeys {
+		if len(word) == len(k) && strings.EqualFold(word, string(k)) {
 			l.key = k
 			return true
 		}
 	}
-	if l.key = guessKey(word); l.key == keyUnknown {
+	// "Disallow /" before a colon is a missing colon, not a spelling.
+	if word = lowerName(word); strings.Trim(word, "abcdefghijklmnopqrstuvwxyz-_ ") != "" {
 		return false
 	}
-	l.typos |= typoSpelling
-	return true
-}
-
-func guessKey(word string) key {
-	for i := range len(word) {
-		// "Disallow /" before a colon is a missing colon, not a spelling.
-		if c := word[i]; !isLetter(c) && c != '-' && c != '_' && c != ' ' {
-			return keyUnknown
+	for _, k := range usedKeys {
+		if withinEdits(word, string(k), min(2, len(k)/4)) || k == keyAllow && word == "allowed" {
+			l.key, l.typo = k, typoSpelling
+			return true
 		}
 	}
-	if strings.EqualFold(word, "Allowed") {
-		return keyAllow
-	}
-	for k := keyDisallow; int(k) < len(keys); k++ {
-		if withinEdits(word, keys[k].spelling, keys[k].typos) {
-			return k
-		}
-	}
-	return keyUnknown
+	return false
 }
 
 // withinEdits reports whether at most n insertions, deletions, replacements or
@@ -154,12 +118,7 @@ func withinEdits(a, b string, n int) bool {
 // UTF-8 or Latin-1, that come with text pasted from a web page.
 func (l *line) trim(s string) string {
 	for {
-		for s != "" && isBlank(s[0]) {
-			s = s[1:]
-		}
-		for s != "" && isBlank(s[len(s)-1]) {
-			s = s[:len(s)-1]
-		}
+		s = strings.TrimFunc(s, isBlank)
 		last := len(s) - 1
 		switch {
 		case s == "" || s[0]|s[last] < utf8.RuneSelf:
@@ -175,11 +134,13 @@ func (l *line) trim(s string) string {
 		default:
 			return s
 		}
-		l.typos |= typoNoBreakSpace
+		l.typo = cmp.Or(l.typo, typoNoBreakSpace)
 	}
 }
 
-func isBlank(c byte) bool { return c == ' ' || c == '\t' || c == '\v' || c == '\f' }
+func isBlank(c rune) bool { return c == ' ' || c == '\t' || c == '\v' || c == '\f' }
+
+func hasBlank(s string) bool { return strings.Contains(s, " ") || strings.Contains(s, "\t") }
 
 var agentPattern = regexp.MustCompile(`(?i)(?:^\W*user[-_ ]?agent\b[\s:;=]*|user-agent\s*:\s*)(.*)`)
 

@@ -1,43 +1,42 @@
 package rules
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
-// The checks in this file look at whole groups; those in lint.go, at one line.
-
-// sharedSections warns of agents that get a section's rules under RFC 9309 but
-// not from most libraries.
-func (w *linter) sharedSections(f *File, agentLines []agentLine, restricts []bool) {
-	var warned *block
-	for _, m := range agentLines {
-		if m.block.next == 0 || m.block == warned || !restricts[m.block.section-1] {
-			continue
-		}
-		if g := f.lookUp(m.name); g != nil {
-			if strength, ok := g.bindingOf(m.block.section); ok && strength == shared {
-				w.line(m.block.next, warnShared, m.name)
-				warned = m.block
-			}
-		}
+// checkGroups looks at whole groups; the checks in lint.go, at one line.
+func (p *parser) checkGroups(f *File) {
+	for use := range useCount {
+		findContradictions(p.patterns[use], p.rules, func(loser, winner Rule) {
+			p.warnAt(loser.Line, `%s has no effect on %s, since %s on line %d, for the same crawlers and paths, wins; make them agree`,
+				loser.Text, use.String(), winner.Text, winner.Line)
+		})
 	}
+	for use := range useCount {
+		p.checkHiddenSignals(use)
+	}
+	p.checkLists(f)
+	findContradictions(p.patterns[access], p.rules, func(loser, winner Rule) {
+		p.warnAt(loser.Line, `%s has no effect, since %s on line %d, for the same crawlers and paths, wins the tie; remove one of them`, loser.Text, winner.Text, winner.Line)
+	})
 }
 
-// gaps warns where the site is closed to both "*" and a name that stand apart
-// in one list of agents. One of them most likely had a group of its own, until
-// its rules were deleted or made comments.
-func (w *linter) gaps(agents []agentLine, x *index) {
-	closing := map[section]Rule{}
-	for i := range x.patterns {
-		if p := &x.patterns[i]; p.text == "/" && p.effect != allows {
-			closing[p.section] = x.rules[p.rule]
+// checkLists warns of agents that get rules which were most likely written for others.
+func (p *parser) checkLists(f *File) {
+	var warned *block
+	for i, a := range p.agents {
+		b, above := a.block, p.agents[max(i-1, 0)]
+		if b.next != 0 && b != warned && f.lookUp(a.name).shares(b.trees[access]) {
+			p.warnAt(b.next, `this line does not start a new group under RFC 9309, so some crawlers apply the rules below it to %s as well (they are not enforced on it here); end the group above with a rule, or with an empty "Disallow:"`,
+				a.name)
+			warned = b
 		}
-	}
-	for i := 1; i < len(agents); i++ {
-		above, a := agents[i-1], agents[i]
-		if a.block != above.block || a.line == above.line+1 || a.block.next != 0 || (a.name == "*") == (above.name == "*") {
-			continue
-		}
-		if rule, ok := closing[a.block.section]; ok {
-			w.line(a.line, warnGap, rule.Text, rule.Line, above.name)
+		// Where "*" and a name stand apart in one list, one of them had a group
+		// of its own until its rules were deleted or made comments.
+		if b.closing.Line != 0 && b == above.block && a.line != above.line+1 && (a.name == "*") != (above.name == "*") {
+			p.warnAt(a.line, `a blank line or a comment does not end a group, so %s on line %d closes the site to %s as well; if that is not meant, end the group above with an empty "Disallow:"`,
+				b.closing.Text, b.closing.Line, above.name)
 		}
 	}
 }
@@ -48,79 +47,60 @@ const maxComparisons = 1 << 18
 
 // findContradictions reports each rule that never decides for some group, because
 // one with the opposite effect covers the same paths and outranks it.
-func findContradictions(f *File, agents []agentLine, x *index, report func(loser, winner Rule)) {
-	var bound map[section][]*Group
-	reported, budget := map[uint32]bool{}, maxComparisons
-	for rest := x.patterns; len(rest) > 0; {
-		same := rest[:sameText(rest)]
-		rest = rest[len(same):]
-		if !slices.ContainsFunc(same, func(p pattern) bool { return (p.effect == allows) != (same[0].effect == allows) }) {
-			continue
+func findContradictions(patterns []pattern, rules []Rule, report func(loser, winner Rule)) {
+	allowed, contested := map[string]bool{}, map[string][]pattern{}
+	for _, p := range patterns {
+		if p.effect == allows {
+			allowed[p.text] = true
 		}
-		if bound == nil {
-			bound = groupsBySection(f, agents)
+	}
+	for _, p := range patterns {
+		if allowed[p.text] {
+			contested[p.text] = append(contested[p.text], p)
+		}
+	}
+	reported, budget := map[uint32]bool{}, maxComparisons
+	for _, text := range slices.Sorted(maps.Keys(contested)) {
+		same := contested[text]
+		if !slices.ContainsFunc(same, func(p pattern) bool { return p.effect != allows }) {
+			continue
 		}
 		winners := map[*Group]*pattern{}
 		for i := range same {
-			p := &same[i]
-			if p.implied {
-				continue
-			}
-			for _, g := range bound[p.section] {
+			for _, g := range same[i].block.groups {
 				if budget--; budget < 0 {
 					return
 				}
-				winner, loser := p, winners[g]
+				winner, loser := &same[i], winners[g]
 				if loser != nil && loser.rank() > winner.rank() {
 					winner, loser = loser, winner
 				}
 				winners[g] = winner
 				if loser != nil && (loser.effect == allows) != (winner.effect == allows) && !reported[loser.rule] {
 					reported[loser.rule] = true
-					report(x.rules[loser.rule], x.rules[winner.rule])
+					report(rules[loser.rule], rules[winner.rule])
 				}
 			}
 		}
 	}
 }
 
-// sameText returns how many of the patterns have the text of the first.
-func sameText(patterns []pattern) int {
-	n := 1
-	for n < len(patterns) && patterns[n].text == patterns[0].text {
-		n++
-	}
-	return n
-}
-
-// groupsBySection lists the groups to which a section may refuse a URL.
-func groupsBySection(f *File, agents []agentLine) map[section][]*Group {
-	bound := map[section][]*Group{}
-	for _, a := range agents {
-		if g := f.lookUp(a.name); g != nil && !a.malformed && a.block.next == 0 {
-			bound[a.block.section] = append(bound[a.block.section], g)
-		}
-	}
-	return bound
-}
-
-// hiddenSignals warns of a line for some paths that is silent on a use which
+// checkHiddenSignals warns of a line for some paths that is silent on a use which
 // its group refuses for the whole site. Its author will expect the "no" to hold.
-func (w *linter) hiddenSignals(signals []signal) {
-	for use := range useCount {
-		refusing, stated := map[section]signal{}, map[string]uint32{}
-		for _, s := range signals {
-			if s.path == "/" && s.answers[use] == no {
-				refusing[s.block] = s
-			}
-			if s.answers[use] != unstated {
-				stated[s.path] = max(stated[s.path], s.length)
-			}
+func (p *parser) checkHiddenSignals(use Use) {
+	refusing, stated := map[*block]signal{}, map[string]uint32{}
+	for _, s := range p.signals {
+		if s.path == "/" && s.answers[use] == no {
+			refusing[s.block] = s
 		}
-		for _, s := range signals {
-			if whole, ok := refusing[s.block]; ok && s.length > max(whole.length, stated[s.path]) {
-				w.line(s.rule.Line, warnUseHidden, s.rule.Text, use.String(), whole.rule.Line)
-			}
+		if s.answers[use] != unstated {
+			stated[s.path] = max(stated[s.path], s.length)
+		}
+	}
+	for _, s := range p.signals {
+		if whole, ok := refusing[s.block]; ok && s.length > max(whole.length, stated[s.path]) {
+			p.warnAt(s.rule.Line, `%s lifts the "no" to %s of line %d from its paths, since the longest path decides alone; say yes or no to that use here too`,
+				s.rule.Text, use.String(), whole.rule.Line)
 		}
 	}
 }

@@ -86,6 +86,9 @@ func TestGroups(t *testing.T) {
 		{"!User-agent: a; Disallow: /1; User-agent: A; Disallow: /2", "a", "/1", refused},
 		{"Disallow: /1; User-agent: b; Allow: /; User-agent: *; Disallow: /2", "x", "/2", refused},
 		{"Disallow: /; User-agent: a", "a", "/", allowed},
+		{"Disallow: /1; User-agent: *; User-agent: b; Disallow: /2; User-agent: *; Disallow: /3", "b", "/3", allowed},
+		{"Disallow: /1; User-agent: *; User-agent: b; Disallow: /2; User-agent: *; Disallow: /3", "b", "/1", allowed},
+		{"Disallow: /1; User-agent: *\u00a0; Disallow: /2", "x", "/2", forgiven},
 		{"!User-agent: a; ; User-agent: b; ; Disallow: /", "a", "/", refused},
 		{"!User-agent: a; Sitemap: https://h/s; User-agent: b; Disallow: /", "a", "/", allowed},
 		{paced, "a", "/", allowed},
@@ -180,7 +183,7 @@ func TestNilFileIsEmpty(t *testing.T) {
 func TestLineCutByTheSizeLimitIsDropped(t *testing.T) {
 	const head, tail = "User-agent: *\n#", "\nDisallow: /"
 	body := head + strings.Repeat("-", MaxSize-len(head)-len(tail)) + tail
-	if f := Parse([]byte(body + "private\n")); !f.Allowed("x", "/") || f.Warnings()[0].Message != warnTooLarge {
+	if f := Parse([]byte(body + "private\n")); !f.Allowed("x", "/") || !strings.Contains(f.Warnings()[0].Message, "larger than 500 KiB") {
 		t.Errorf("half a line counts, or no warning: %v", f.Warnings())
 	}
 	if Parse([]byte(body)).Allowed("x", "/") || Parse([]byte(body+"\n#")).Allowed("x", "/") {

@@ -118,8 +118,8 @@ func TestMatchAgreesWithSlowMatcher(t *testing.T) {
 			if f.Allowed(agent, url) != want {
 				t.Fatalf("Allowed(%q, %q) = %v under\n%s", agent, url, !want, body)
 			}
-			if g := f.Group(agent); bySearch(g, url) != byEachPattern(g, url) {
-				t.Fatalf("the tree and its patterns differ for %q, %q under\n%s", agent, url, body)
+			if !rulesOf(body).agree(url) {
+				t.Fatalf("the tree and its patterns differ for %q under\n%s", url, body)
 			}
 		}
 	})

@@ -5,31 +5,21 @@ import "strings"
 // trimName drops a trailing "*" or "/version" from an agent's name. Where that
 // would leave nothing the name stays, so that only "*" itself means everyone.
 func trimName(name string) string {
-	rest := name
-	for rest != "" {
-		end := len(rest) - 1
-		if c := rest[end]; c != '*' && c != ' ' {
-			end = versionStart(rest)
-		}
-		if end < 0 {
+	for rest := name; rest != ""; {
+		if last := len(rest) - 1; rest[last] == '*' || rest[last] == ' ' {
+			rest = rest[:last]
+		} else if slash := strings.LastIndexByte(rest, '/'); slash >= 0 && isVersion(rest[slash+1:]) {
+			rest = rest[:slash]
+		} else {
 			return rest
 		}
-		rest = rest[:end]
 	}
 	return name
 }
 
-// versionStart returns where a final "/1.0" or "/v2" begins, or -1.
-func versionStart(name string) int {
-	slash := strings.LastIndexByte(name, '/')
-	if slash < 0 {
-		return -1
-	}
-	version := strings.TrimPrefix(name[slash+1:], "v")
-	if version == "" || !isDigit(version[0]) || strings.ContainsAny(version, " \t()") {
-		return -1
-	}
-	return slash
+func isVersion(s string) bool {
+	s = strings.TrimPrefix(s, "v")
+	return s != "" && isDigit(s[0]) && !strings.ContainsAny(s, " \t()")
 }
 
 // firstWord returns the name that a crawler which stops at the first space
@@ -46,6 +36,8 @@ func firstWord(name string) string {
 	}
 	return word
 }
+
+func lowerName(name string) string { return string(appendLower(make([]byte, 0, 64), name)) }
 
 func appendLower(dst []byte, s string) []byte {
 	for i := range len(s) {

@@ -1,8 +1,8 @@
 package rules
 
 import (
-	"math/bits"
-	"slices"
+	"encoding/binary"
+	"encoding/hex"
 	"strings"
 	"sync"
 )
@@ -19,10 +19,8 @@ func requestTarget(url string) string {
 	if !ok || strings.ContainsAny(scheme, "/?#") {
 		return url
 	}
-	for i := range len(rest) {
-		if c := rest[i]; c == '/' || c == '?' || c == '#' {
-			return rest[i:]
-		}
+	if i := strings.IndexAny(rest, "/?#"); i >= 0 {
+		return rest[i:]
 	}
 	return ""
 }
@@ -32,27 +30,22 @@ func requestTarget(url string) string {
 // eight bytes at a time.
 func isPlain(s string) bool {
 	if len(s) < 8 {
-		return plainPrefix(s) == len(s)
+		return !strings.ContainsFunc(s, isUnusual)
 	}
 	found := unusualBytes(s[len(s)-8:])
 	for ; len(s) > 8; s = s[8:] {
 		found |= unusualBytes(s)
 	}
-	return found&topBits == 0
+	return found == 0
 }
 
-const (
-	everyByte = 0x0101010101010101
-	topBits   = everyByte * 0x80
-)
+func isUnusual(c rune) bool { return c <= '%' || c == '*' || c >= 0x80 }
 
-// unusualBytes looks in s[:8] for a byte that is at most '%', is '*', or is not
-// ASCII. The lowest top bit that is set in the result marks the first of them.
+// unusualBytes is not 0 if one of the first eight bytes [isUnusual].
 func unusualBytes(s string) uint64 {
-	_ = s[7]
-	w := uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
-		uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
-	return w | (w - everyByte*('%'+1)) | ((w ^ everyByte*'*') - everyByte)
+	const everyByte = 0x0101010101010101
+	w := binary.LittleEndian.Uint64([]byte(s[:8]))
+	return (w | (w - everyByte*('%'+1)) | ((w ^ everyByte*'*') - everyByte)) & (everyByte * 0x80)
 }
 
 // appendNormalTarget appends a path and query in normal form.
@@ -101,78 +94,45 @@ func normalPattern(path string) (text string, length uint32) {
 	return string(buf), length
 }
 
-var (
-	unescapeURL = strings.NewReplacer("%3A", ":", "%2F", "/")
-	// Some encoders leave the slashes.
-	escapeURL = []*strings.Replacer{strings.NewReplacer(":", "%3A", "/", "%2F"), strings.NewReplacer(":", "%3A")}
-)
+var unescapeURL = strings.NewReplacer("%3A", ":", "%2F", "/")
 
-// otherSpellings returns the other ways to write a normal pattern whose query
+// spellings returns the ways to write a normal pattern whose query
 // holds a URL. RFC 9309 (section 2.2.2) escapes such a URL before it compares,
 // and Google does not, so they count for Allow and not for Disallow.
-func otherSpellings(text string) []string {
+func spellings(text string) []string {
 	path, query, _ := strings.Cut(text, "?")
-	if query == "" {
-		return nil
-	}
 	plain := unescapeURL.Replace(query)
 	if !strings.Contains(plain, "://") {
 		return nil
 	}
-	spellings := []string{path + "?" + plain}
-	for _, escape := range escapeURL {
-		spellings = append(spellings, path+"?"+escape.Replace(plain))
-	}
-	return slices.DeleteFunc(spellings, func(s string) bool { return s == text })
+	// Some encoders leave the slashes.
+	half := strings.ReplaceAll(plain, ":", "%3A")
+	return []string{path + "?" + plain, path + "?" + half, path + "?" + strings.ReplaceAll(half, "/", "%2F")}
 }
 
 func appendNormal(dst []byte, s string) []byte {
-	const hex = "0123456789ABCDEF"
-	for {
-		n := plainPrefix(s)
-		if dst, s = append(dst, s[:n]...), s[n:]; s == "" {
-			return dst
+	const digits = "0123456789ABCDEF"
+	for i := 0; i < len(s); i++ {
+		if len(s)-i >= 8 && unusualBytes(s[i:]) == 0 {
+			dst = append(dst, s[i:i+8]...)
+			i += 7
+			continue
 		}
-		c, width := s[0], 1
+		c := s[i]
 		escape := c <= ' ' || c >= 0x80 || c == '*' || c == '$'
-		if c == '%' && len(s) > 2 {
-			if high, low := unhex(s[1]), unhex(s[2]); high|low < 16 {
-				c, width = high<<4|low, 3
-				escape = !isUnreserved(c)
+		if decoded := [1]byte{}; c == '%' && i+2 < len(s) {
+			if _, err := hex.Decode(decoded[:], []byte(s[i+1:i+3])); err == nil {
+				c, escape = decoded[0], !isUnreserved(decoded[0])
+				i += 2
 			}
 		}
 		if escape {
-			dst = append(dst, '%', hex[c>>4], hex[c&15])
+			dst = append(dst, '%', digits[c>>4], digits[c&15])
 		} else {
 			dst = append(dst, c)
 		}
-		s = s[width:]
 	}
-}
-
-// plainPrefix returns how many bytes precede the first unusual one.
-func plainPrefix(s string) int {
-	n := 0
-	for ; len(s)-n >= 8; n += 8 {
-		if found := unusualBytes(s[n:]) & topBits; found != 0 {
-			return n + bits.TrailingZeros64(found)/8
-		}
-	}
-	for n < len(s) && s[n] > '%' && s[n] != '*' && s[n] < 0x80 {
-		n++
-	}
-	return n
-}
-
-// unhex returns the value of a hexadecimal digit, or 16.
-func unhex(c byte) byte {
-	switch c = lower(c); {
-	case isDigit(c):
-		return c - '0'
-	case 'a' <= c && c <= 'f':
-		return c - 'a' + 10
-	}
-	return 16
+	return dst
 }
 
 func isUnreserved(c byte) bool {

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -34,86 +35,81 @@ func (r Rate) holdsAt(at time.Time) bool {
 	return r.From <= clock || clock < r.To
 }
 
-// A limit is the least time between pages, or zero for none.
+// A limit is a Crawl-delay or Request-rate line. The zero value is none.
 type limit struct {
-	interval time.Duration
+	interval time.Duration // the least time between pages
+	rate     Rate          // zero for a Crawl-delay
 	rule     Rule
 }
 
-// loosen replaces l with other if that is a limit and l is none, or stricter.
-func (l *limit) loosen(other limit) {
-	if other.interval != 0 && (l.interval == 0 || other.interval < l.interval) {
-		*l = other
+var noLimit limit
+
+// loosest returns the loosest of the group's limits that count.
+func (g *Group) loosest(counts func(Rate) bool) *limit {
+	found := &noLimit
+	if g == nil {
+		return found
 	}
+	for _, b := range g.paced {
+		for i := range b.limits {
+			if l := &b.limits[i]; (found == &noLimit || l.interval < found.interval) && counts(l.rate) {
+				found = l
+			}
+		}
+	}
+	return found
 }
-
-type rateLimit struct {
-	rate Rate
-	limit
-}
-
-// pace is what the Crawl-delay and Request-rate lines of one block say.
-type pace struct {
-	delay limit
-	rates []rateLimit
-}
-
-func (p *pace) isZero() bool { return p.delay.interval == 0 && len(p.rates) == 0 }
 
 // CrawlDelay returns the group's Crawl-delay, the smallest if it has several.
 func (g *Group) CrawlDelay() (time.Duration, bool) {
-	if g == nil {
-		return 0, false
-	}
-	var loosest limit
-	for _, p := range g.paces {
-		loosest.loosen(p.delay)
-	}
-	return loosest.interval, loosest.interval != 0
+	l := g.loosest(func(r Rate) bool { return r == Rate{} })
+	return l.interval, l.interval != 0
 }
 
 // RequestRate returns the group's Request-rate. Of several it returns the
 // loosest, whatever its window; [Group.Interval] considers them all.
 func (g *Group) RequestRate() (Rate, bool) {
-	if g == nil {
-		return Rate{}, false
-	}
-	var loosest rateLimit
-	for _, p := range g.paces {
-		for _, r := range p.rates {
-			if loosest.interval == 0 || r.interval < loosest.interval {
-				loosest = r
-			}
-		}
-	}
-	return loosest.rate, loosest.interval != 0
+	l := g.loosest(func(r Rate) bool { return r != Rate{} })
+	return l.rate, l.interval != 0
 }
 
 // Interval returns the least time between two pages at the given moment, and
 // the line that sets it: the loosest of the Crawl-delay and the Request-rates
 // that hold then. It is 0 if there is none. It does not allocate.
 func (g *Group) Interval(at time.Time) (time.Duration, Rule) {
-	if g == nil {
-		return 0, Rule{}
-	}
-	var loosest limit
-	for _, p := range g.paces {
-		loosest.loosen(p.delay)
-		for i := range p.rates {
-			if r := &p.rates[i]; r.rate.holdsAt(at) {
-				loosest.loosen(r.limit)
-			}
-		}
-	}
-	if g.alternative != nil {
-		if interval, rule := g.alternative.Interval(at); interval < loosest.interval {
+	l := g.loosest(func(r Rate) bool { return r.holdsAt(at) })
+	if g != nil && g.alternative != nil {
+		if interval, rule := g.alternative.Interval(at); interval < l.interval {
 			return interval, rule
 		}
 	}
-	return loosest.interval, loosest.rule
+	return l.interval, l.rule
 }
 
-func parseSeconds(s string) (time.Duration, bool) { return parsePeriod(s, time.Second) }
+func (p *parser) addDelay(l *line) {
+	delay, ok := parsePeriod(l.value, time.Second)
+	if !ok {
+		p.warn(l, `%s sets no limit; give a number of seconds above zero, as in "Crawl-delay: 2.5"`)
+		return
+	}
+	b, found := p.block, limit{interval: delay, rule: l.rule()}
+	if len(b.limits) == 0 || b.limits[0].rate != (Rate{}) {
+		b.limits = slices.Insert(b.limits, 0, found)
+	} else if first := &b.limits[0]; first.interval != delay {
+		p.warn(l, `%s is a second Crawl-delay for the same crawlers, and only the smallest holds; keep one`)
+		if delay < first.interval {
+			*first = found
+		}
+	}
+}
+
+func (p *parser) addRate(l *line) {
+	if rate, ok := parseRate(l.value); ok {
+		p.block.limits = append(p.block.limits, limit{rate.interval(), rate, l.rule()})
+	} else {
+		p.warn(l, `%s sets no limit; give pages per period, as in "Request-rate: 1/5s" or "Request-rate: 10/1m 0800-1300"`)
+	}
+}
 
 // parsePeriod reads a positive decimal number of units.
 func parsePeriod(s string, unit time.Duration) (time.Duration, bool) {

@@ -20,6 +20,7 @@ func TestInterval(t *testing.T) {
 		{"Request-rate: 1/2h", 2 * time.Hour, 2},
 		{"Request-rate: 24/1d", time.Hour, 2},
 		{"Crawl-delay: 10; Request-rate: 1/5s", 5 * time.Second, 3},
+		{"Request-rate: 1/5s; Crawl-delay: 5", 5 * time.Second, 3},
 		{"Crawl-delay: 1; Request-rate: 1/5s", time.Second, 2},
 		{"Request-rate: 1/5s 0800-1300", 5 * time.Second, 2},
 		{"Request-rate: 1/5s 0800-1200", 0, 0},

@@ -12,44 +12,37 @@ func Parse(body []byte) *File {
 	if message != "" {
 		return &File{warnings: []Warning{{Message: message}}}
 	}
-	var p parser
+	p := &parser{headed: map[string]*tree{}}
 	if len(body) > MaxSize {
-		p.lint.file(warnTooLarge)
+		p.warnAt(0, "the file is larger than 500 KiB and the rest is ignored; shorten it, for example with wildcards")
 	}
 	p.read(text)
 
-	f := &File{sitemaps: p.sitemaps}
-	x := newIndex(p.rules, p.patterns)
-	agents := p.agentLines
-	if len(p.signals) > 0 && p.signals[0].block == 0 {
-		agents = slices.Insert(slices.Clone(agents), 0, agentLine{name: "*", block: &block{}})
+	f := &File{rules: p.rules, sitemaps: p.sitemaps}
+	if p.preamble.trees[Search] != nil {
+		p.agents = slices.Insert(p.agents, 0, agentLine{name: "*", block: &p.preamble, binding: full})
 	}
-	f.addGroups(agents, x)
-	f.addUses(agents, p.signals, &p.lint)
-	p.lint.sharedSections(f, p.agentLines, p.restricts)
-	p.lint.gaps(p.agentLines, x)
-	findContradictions(f, agents, x, func(loser, winner Rule) {
-		p.lint.line(loser.Line, warnOverruled, loser.Text, winner.Text, winner.Line)
-	})
-	f.warnings = p.lint.sorted()
+	f.addGroups(p.agents)
+	p.checkGroups(f)
+	f.warnings = p.sorted()
 	return f
 }
 
-// A section is what RFC 9309 calls a group: User-agent lines, then rules.
-// Sections are numbered from 1 in the order of the file.
-type section uint32
-
-// A block is an unbroken run of User-agent lines. A section has more than one
-// if a line such as Crawl-delay or Sitemap stands between its agents, and many libraries
-// then give its rules to the last block alone.
+// A block is an unbroken run of User-agent lines, and what stands below it.
+//
+// A section, which RFC 9309 calls a group, is blocks and then rules. It has more than one block if a line
+// such as Crawl-delay or Sitemap stands between its agents, and many libraries then give its rules to the last alone.
 type block struct {
-	number  section // from 1, in the order of the file
-	section section
-	pace    pace
-	next    int  // line of the section's next block, or 0 for the last
-	closed  bool // another kind of line has followed
-	used    bool // a line addressed to these agents has followed
-	star    bool // "*" is among them
+	trees  [topics]*tree // that of access is the section's
+	limits []limit       // the smallest Crawl-delay, then each Request-rate
+	groups []*Group      // those that it names
+
+	previous *block // in the section
+	next     int    // line of the section's next block, or 0 for the last
+	closed   bool   // another kind of line has followed
+	used     bool   // a line addressed to these agents has followed
+	star     bool   // "*" is among them
+	closing  Rule   // the last "Disallow: /"
 }
 
 // An agentLine is one User-agent line.
@@ -57,23 +50,25 @@ type agentLine struct {
 	name      string
 	block     *block
 	line      int
-	misspelt  bool
+	binding   binding
 	malformed bool
 }
 
 type parser struct {
-	agentLines []agentLine
-	rules      []Rule
-	patterns   []pattern
-	restricts  []bool // by section, less one: it has a rule that can match
-	signals    []signal
-	sitemaps   []string
-	lint       linter
+	linter
+	agents   []agentLine
+	rules    []Rule
+	patterns [topics][]pattern // for lint: those that a line gives in so many words
+	signals  []signal
+	sitemaps []string
+	preamble block            // holds the signals above every group
+	headed   map[string]*tree // by heading
 
 	block    *block
-	section  section
-	hasRules bool // the current section has had an Allow or Disallow line
-	apart    bool // a blank or Sitemap line has followed the last line of the group
+	heading  string // the current section's User-agent line, if it has only one, and that well spelt
+	tree     *tree  // of the current section's rules, once it has one
+	hasRules bool   // the current section has had an Allow or Disallow line
+	apart    bool   // a blank or Sitemap line has followed the last line of the group
 	// commentedAgent is a line whose comment holds a User-agent, if no real one
 	// has followed.
 	commentedAgent int
@@ -82,8 +77,8 @@ type parser struct {
 func (p *parser) read(text string) {
 	// Blank lines must not inflate the estimate.
 	most := min(strings.Count(text, "\n")+1, strings.Count(text, ":"), len(text)/len("Allow:/\n"))
-	p.rules = make([]Rule, 0, most)
-	p.patterns = make([]pattern, 0, most)
+	p.rules = make([]Rule, 1, 1+most)
+	p.patterns[access] = make([]pattern, 0, most)
 
 	number, hidden := 0, false
 	for raw := range strings.SplitSeq(text, "\n") {
@@ -94,24 +89,21 @@ func (p *parser) read(text string) {
 		} else if strings.TrimSpace(raw) == "" {
 			p.apart = true
 		}
-		if _, comment, ok := strings.Cut(raw, "#"); ok && l.key != keyUserAgent && namesAgent(comment) {
+		if _, comment, ok := strings.Cut(raw, "#"); ok && l.key != keyUserAgent && strings.Contains(lowerName(comment), "user-agent:") {
 			p.commentedAgent = number
 			hidden = hidden || strings.Contains(comment, "llow:")
 		}
 	}
 	switch {
 	case p.block == nil && hidden:
-		p.lint.file(warnOneComment)
+		p.warnAt(0, "the rules stand inside a comment, so everything is allowed; give each a line of its own, with real line breaks")
 	case p.block != nil && !p.block.used:
-		p.lint.line(p.lastAgent().line, warnNoRules, p.lastAgent().name)
+		p.warnAt(p.lastAgent().line, `no rule follows the User-agent line for %s, so it restricts nothing; add rules below it, or "Disallow:" to allow everything`,
+			p.lastAgent().name)
 	}
 }
 
-func namesAgent(comment string) bool {
-	return strings.Contains(comment, ":") && strings.Contains(lowerName(comment), "user-agent:")
-}
-
-func (p *parser) lastAgent() agentLine { return p.agentLines[len(p.agentLines)-1] }
+func (p *parser) lastAgent() agentLine { return p.agents[len(p.agents)-1] }
 
 func (p *parser) add(l *line) {
 	if l.key != keyUserAgent && p.addMalformedAgent(l) {
@@ -119,10 +111,14 @@ func (p *parser) add(l *line) {
 	}
 	switch l.key {
 	case keyUserAgent:
-		p.lint.agent(l)
-		p.addAgent(agentLine{name: trimName(l.value), line: l.number, misspelt: l.typos != 0})
+		p.checkName(l)
+		p.addAgent(l, l.value)
 	case keyAllow, keyDisallow:
-		p.checkOrphan(l)
+		// Right below another User-agent line, a commented one only makes a shorter list.
+		if p.commentedAgent != 0 && p.block != nil && p.block.closed && (l.value == "/" || l.value == "/*" || l.value == "*") {
+			p.warn(l, `%s joins the group of %s, since the User-agent on line %d is inside a comment; make this line a comment too, or restore that one`,
+				p.lastAgent().name, p.commentedAgent)
+		}
 		if p.closeBlock(l) {
 			p.hasRules = true
 			p.addRule(l)
@@ -141,45 +137,44 @@ func (p *parser) add(l *line) {
 		if p.block != nil {
 			p.closeBlock(l)
 		}
-		if l.key == keyNoindex && l.value == "/" {
-			p.lint.line(l.number, warnNoindex, l.text)
-		}
 	default:
-		p.addUngrouped(l)
+		// To some libraries any "key: value" ends a list of agents.
+		if p.block != nil && (l.key != keyUnknown || strings.Contains(l.text, ":")) {
+			p.block.closed, p.apart = true, true
+		}
+		if l.key == keySitemap && l.value != "" {
+			p.sitemaps = append(p.sitemaps, l.value)
+		}
 	}
-	p.lint.typos(l)
+	p.checkLine(l)
 }
 
 // closeBlock ends the run of User-agent lines above l, and reports whether
 // there is one.
 func (p *parser) closeBlock(l *line) bool {
 	if p.block == nil {
-		p.lint.line(l.number, warnNoGroup, l.text)
+		p.warn(l, `%s comes before any User-agent line, so it binds nobody; put "User-agent: *" above it`)
 		return false
 	}
 	p.block.closed, p.block.used, p.apart = true, true, false
 	return true
 }
 
-func (p *parser) addAgent(m agentLine) {
-	number := section(1)
-	if p.block != nil {
-		number += p.block.number
-	}
+func (p *parser) addAgent(l *line, name string) {
+	p.heading, p.commentedAgent = "", 0
 	switch {
 	case p.block == nil || p.hasRules:
-		p.section++
-		p.restricts = append(p.restricts, false)
-		p.hasRules = false
-		p.block = &block{number: number, section: p.section}
+		p.block, p.heading, p.tree, p.hasRules = new(block), l.text, nil, false
 	case p.block.closed:
-		p.block.next = m.line
-		p.block = &block{number: number, section: p.section}
+		p.block.next = l.number
+		p.block = &block{previous: p.block}
 	}
-	m.block = p.block
-	p.block.star = p.block.star || m.name == "*"
-	p.commentedAgent = 0
-	p.agentLines = append(p.agentLines, m)
+	a := agentLine{name: trimName(name), block: p.block, line: l.number, binding: full, malformed: l.key != keyUserAgent}
+	if l.typo != "" {
+		a.binding, p.heading = misspelt, ""
+	}
+	p.block.star = p.block.star || a.name == "*"
+	p.agents = append(p.agents, a)
 }
 
 // addMalformedAgent reports whether l hides a User-agent line. Skipped, that
@@ -197,71 +192,21 @@ func (p *parser) addMalformedAgent(l *line) bool {
 	if p.block != nil && l.key != keyUnknown {
 		p.block.closed, p.hasRules = true, p.hasRules || isRule
 	}
-	p.lint.line(l.number, warnMalformedAgent, l.text)
-	p.addAgent(agentLine{name: trimName(name), line: l.number, malformed: true})
+	p.warn(l, `%s is not read as a User-agent line, so the rules below it refuse nobody here, and some crawlers add them to the group above; write "User-agent: NAME" on a line of its own`)
+	p.addAgent(l, name)
 	return true
 }
 
-func (p *parser) addSignal(l *line) {
-	s := readSignal(l, &p.lint)
-	if p.block == nil {
-		p.lint.line(l.number, warnUseNoGroup, l.text)
-	} else {
-		// Pasted at the end of a file, it lands in whichever group is last.
-		if p.apart && p.hasRules && !p.block.star {
-			p.lint.line(l.number, warnUseAdrift, l.text, p.lastAgent().name)
-		}
-		p.closeBlock(l)
-		s.block = p.block.number
-	}
-	p.signals = append(p.signals, s)
-}
-
-func (p *parser) addUngrouped(l *line) {
-	// To some libraries any "key: value" ends a list of agents.
-	if p.block != nil && (l.key != keyUnknown || strings.Contains(l.text, ":")) {
-		p.block.closed, p.apart = true, true
-	}
-	switch l.key {
-	case keySitemap:
-		p.lint.sitemap(l)
-		if l.value != "" {
-			p.sitemaps = append(p.sitemaps, l.value)
-		}
-	case keyUnknown:
-		p.lint.unknown(l)
-	}
-}
-
-// checkOrphan warns of a rule for the whole site whose own User-agent line has
-// been commented out. Right below another User-agent line, that is only a
-// shorter list.
-func (p *parser) checkOrphan(l *line) {
-	if p.commentedAgent != 0 && p.block != nil && p.block.closed && (l.value == "/" || l.value == "/*" || l.value == "*") {
-		p.lint.line(l.number, warnOrphan, l.text, p.lastAgent().name, p.commentedAgent)
-	}
-}
-
 func (p *parser) addRule(l *line) {
-	path := l.value
-	if path == "" {
-		if l.key == keyAllow {
-			p.lint.line(l.number, warnEmptyAllow, l.text)
-		}
+	p.checkPath(l)
+	path, rule := l.value, l.rule()
+	if !isPath(path) {
 		return
 	}
-	if path[0] != '/' && path[0] != '*' {
-		p.lint.relativePath(l)
-		return
-	}
-	spaced := hasBlank(path)
-	p.lint.path(l, spaced)
-	p.restricts[p.section-1] = true
-	rule := l.rule()
-	rule.Misspelt = rule.Misspelt || spaced
+	rule.Misspelt = rule.Misspelt || hasBlank(path)
 	p.rules = append(p.rules, rule)
 
-	pat := pattern{section: p.section, rule: uint32(len(p.rules) - 1), effect: disallows}
+	pat := pattern{block: p.block, rule: uint32(len(p.rules) - 1), effect: disallows}
 	switch {
 	case l.key == keyAllow:
 		pat.effect = allows
@@ -269,44 +214,39 @@ func (p *parser) addRule(l *line) {
 		pat.effect = disallowsMisspelt
 	}
 	pat.text, pat.length = normalPattern(path)
-	p.patterns = append(p.patterns, pat)
+	p.patterns[access] = append(p.patterns[access], pat)
+	p.sectionTree().add(pat)
 
 	if pat.effect != allows {
+		if pat.text == "/" {
+			p.block.closing = rule
+		}
 		return
 	}
-	pat.implied = true
+	for _, pat.text = range spellings(pat.text) {
+		p.tree.add(pat)
+	}
 	// Google lets the permission for an index page cover its directory.
 	if slash := strings.LastIndexByte(path, '/'); strings.HasPrefix(path[slash+1:], "index.htm") {
-		directory := pat
-		directory.text, directory.length = normalPattern(path[:slash+1] + "$")
-		p.patterns = append(p.patterns, directory)
-	}
-	for _, text := range otherSpellings(pat.text) {
-		pat.text = text
-		p.patterns = append(p.patterns, pat)
+		pat.text, pat.length = normalPattern(path[:slash+1] + "$")
+		p.tree.add(pat)
 	}
 }
 
-func (p *parser) addDelay(l *line) {
-	delay, ok := parseSeconds(l.value)
-	if !ok {
-		p.lint.line(l.number, warnBadDelay, l.text)
-		return
-	}
-	current := &p.block.pace.delay
-	if current.interval != 0 && current.interval != delay {
-		p.lint.line(l.number, warnSecondDelay, l.text)
-	}
-	current.loosen(limit{delay, l.rule()})
-}
+func isPath(s string) bool { return strings.HasPrefix(s, "/") || strings.HasPrefix(s, "*") }
 
-func (p *parser) addRate(l *line) {
-	rate, ok := parseRate(l.value)
-	if !ok {
-		p.lint.line(l.number, warnBadRate, l.text)
-		return
+// sectionTree returns the tree for the current section's rules. Some files repeat "User-agent: *"
+// hundreds of times, so a section with an earlier one's heading adds to that one's tree.
+func (p *parser) sectionTree() *tree {
+	if p.tree == nil && p.heading != "" {
+		p.tree = p.headed[p.heading]
 	}
-	p.block.pace.rates = append(p.block.pace.rates, rateLimit{rate, limit{rate.interval(), l.rule()}})
+	if p.tree == nil {
+		p.tree = &tree{first: uint32(len(p.rules) - 1)}
+		p.headed[p.heading] = p.tree
+		for b := p.block; b != nil; b = b.previous {
+			b.trees[access] = p.tree
+		}
+	}
+	return p.tree
 }
-
-func hasBlank(s string) bool { return strings.Contains(s, " ") || strings.Contains(s, "\t") }

@@ -1,19 +1,12 @@
 package rules
 
-import (
-	"cmp"
-	"slices"
-	"strings"
-)
+import "strings"
 
-// A search finds the best pattern of each effect that binds a group and matches
-// a URL, by walking the index. A file made for the purpose can have it scan the
-// URL once for each of thousands of rules, so it has a budget.
+// A search finds the best pattern of each effect that matches a URL, by walking a tree. A file
+// made for the purpose can have it scan the URL once for each of thousands of rules, so it has a budget.
 type search struct {
-	group  *Group
-	nodes  []node
 	budget int // below zero, the search has given up on wildcards
-	best   [effects]rank
+	best   ranks
 	// scanned is the set of the "*" nodes that have been scanned, as far as it has room. The
 	// walk reaches a node at the earliest place first, so a second scan could find nothing new.
 	scanned [16]uint64
@@ -31,39 +24,58 @@ const (
 // for each beats one pass that tests every byte.
 const fewChildren = 3
 
-func (s *search) run(target string) {
-	s.nodes, s.budget = s.group.index.nodes, baseBudget+budgetPerByte*len(target)
-	root := &s.nodes[0]
-	if root.from == root.to && root.branches == (byteSet{1 << '/'}) && len(s.nodes[1].text) == 1 {
-		// Every target starts with "/", as do all patterns of most files.
-		s.walk(&s.nodes[1], target[1:])
-	} else {
-		s.walk(root, target)
+// search raises best by the patterns that match target and bind the group, and reports whether it has tried them all.
+func (g *Group) search(t topic, target string, best *ranks) (complete bool) {
+	var ofShared ranks
+	budget := baseBudget + budgetPerByte*len(target)
+	for _, m := range g.members[t] {
+		s := search{budget: budget}
+		if root := &m.tree.root; root.branches == (byteSet{1 << '/'}) && len(root.children[0].text) == 1 {
+			// Every target starts with "/", as do all patterns of most files.
+			s.walk(&root.children[0], target[1:])
+		} else {
+			s.walk(root, target)
+		}
+		if budget = s.budget; budget < 0 {
+			// Any Allow with a wildcard may have been missed, and must not be overruled.
+			s.best[allows] = max(s.best[allows], m.tree.bestWildAllow)
+		}
+		switch m.binding {
+		case full:
+			best.raise(&s.best)
+		case misspelt:
+			best.raise(&ranks{allows: s.best[allows], disallowsMisspelt: max(s.best[disallows], s.best[disallowsMisspelt])})
+		case allowOnly:
+			best.raise(&ranks{allows: s.best[allows]})
+		case shared:
+			ofShared.raise(&s.best)
+		}
 	}
-	if s.budget < 0 {
-		// Any Allow with a wildcard may have been missed, and must not be overruled.
-		s.best[allows] = max(s.best[allows], s.group.index.bestWildAllow)
+	// Shared rules can turn a refusal only if, among themselves, they allow.
+	if ofShared[allows] > max(ofShared[disallows], ofShared[disallowsMisspelt]) {
+		best[allows] = max(best[allows], ofShared[allows])
 	}
+	return budget >= 0
 }
 
 // walk follows rest down from n, whose own text has been matched.
 func (s *search) walk(n *node, rest string) {
 	for {
-		if n.from != n.to {
-			s.record(n)
+		if n.best != nil {
+			s.best.raise(n.best)
 		}
 		if n.branches[0]&operators != 0 {
 			if n.branches.has('*') {
-				s.scan(&s.nodes[n.child('*')], rest)
+				s.scan(n.child('*'), rest)
 			}
 			if rest == "" && n.branches.has('$') {
-				s.record(&s.nodes[n.child('$')])
+				s.best.raise(n.child('$').best)
 			}
 		}
 		if rest == "" || !n.branches.has(rest[0]) {
 			return
 		}
-		n = &s.nodes[n.child(rest[0])]
+		n = n.child(rest[0])
 		s.budget -= stepCost + len(n.text)/bytesPerUnit
 		if !continues(rest, n.text) {
 			return
@@ -81,22 +93,18 @@ func continues(s, text string) bool {
 
 // scan tries the children of a "*" node at every place in rest.
 func (s *search) scan(star *node, rest string) {
-	if star.sections&s.group.sections == 0 || s.budget < 0 {
-		return
-	}
 	if word, bit := int(star.number/64), uint64(1)<<(star.number%64); word < len(s.scanned) {
 		if s.scanned[word]&bit != 0 {
 			return
 		}
 		s.scanned[word] |= bit
 	}
-	switch count := star.branches.len(); {
-	case count == 0:
+	switch {
+	case s.budget < 0, len(star.children) == 0:
 		s.budget = -1
-	case count <= fewChildren:
-		children := s.nodes[star.children:][:count]
-		for i := range children {
-			s.scanFor(&children[i], rest)
+	case len(star.children) <= fewChildren:
+		for i := range star.children {
+			s.scanFor(&star.children[i], rest)
 		}
 	default:
 		s.budget -= len(rest)
@@ -104,7 +112,7 @@ func (s *search) scan(star *node, rest string) {
 			if !star.branches.has(rest[i]) {
 				continue
 			}
-			n := &s.nodes[star.child(rest[i])]
+			n := star.child(rest[i])
 			if s.budget -= 1 + len(n.text)/bytesPerUnit; s.budget < 0 {
 				return
 			}
@@ -116,7 +124,7 @@ func (s *search) scan(star *node, rest string) {
 }
 
 func (s *search) scanFor(n *node, rest string) {
-	if n.branches == (byteSet{1 << '$'}) && n.from == n.to {
+	if n.branches == (byteSet{1 << '$'}) && n.best == nil {
 		// The text counts only at the end.
 		s.budget -= stepCost + len(n.text)/bytesPerUnit
 		if strings.HasSuffix(rest, n.text) {
@@ -138,51 +146,4 @@ func (s *search) scanFor(n *node, rest string) {
 		}
 		rest = rest[i+1:]
 	}
-}
-
-// record counts the patterns that end at n and bind the group.
-func (s *search) record(n *node) {
-	patterns, members := s.group.index.patterns[n.from:n.to], s.group.members
-	if len(patterns) == 1 && len(members) == 1 {
-		if patterns[0].section == members[0].section {
-			s.count(&patterns[0], members[0].binding)
-		}
-		return
-	}
-	if n.sections&s.group.sections == 0 {
-		return
-	}
-	// Hundreds of sections may say "Disallow: /", and hundreds may name "*", so
-	// each list skips ahead to the other.
-	for len(patterns) > 0 && len(members) > 0 {
-		s.budget -= stepCost
-		switch p, m := &patterns[0], members[0]; {
-		case p.section < m.section:
-			i, _ := slices.BinarySearchFunc(patterns, m.section, func(p pattern, s section) int { return cmp.Compare(p.section, s) })
-			patterns = patterns[i:]
-		case p.section > m.section:
-			i, _ := findMember(members, p.section)
-			members = members[i:]
-		default:
-			s.count(p, m.binding)
-			patterns = patterns[1:]
-		}
-	}
-}
-
-func (s *search) count(p *pattern, strength binding) {
-	e := p.effect
-	switch {
-	case strength == full:
-	case strength == shared && e == allows:
-		e = allowsShared
-	case strength == shared:
-		e = disallowsShared
-	case e == allows:
-	case strength == misspelt:
-		e = disallowsMisspelt
-	default:
-		return
-	}
-	s.best[e] = max(s.best[e], p.rank())
 }

@@ -1,56 +1,37 @@
 package rules
 
 import (
-	"bytes"
 	"regexp"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // plainText returns the part of body that crawlers read, with "\n" for every
 // line end. If they can read none of it, it returns the warning that says why.
 func plainText(body []byte) (text, warning string) {
 	body = body[:min(len(body), MaxSize+1)]
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), body)
-	if err != nil || !bytes.Equal(decoded, bytes.TrimPrefix(body, []byte("\uFEFF"))) {
+	text = string(body)
+	// Google's conformance cases ask that a part of the mark be skipped too.
+	for i := 0; i < len(byteOrderMark) && strings.HasPrefix(text, byteOrderMark[i:i+1]); i++ {
+		text = text[1:]
+	}
+	switch {
+	case strings.HasPrefix(text, "\xFF\xFE"), strings.HasPrefix(text, "\xFE\xFF"):
 		// Crawlers do not convert a file, so its rules would refuse them unwarned.
-		return "", warnUTF16
+		return "", "the file is in UTF-16, which crawlers cannot read, so everything is allowed; save it as UTF-8"
+	case isHTML(text):
+		return "", "the file is HTML, so it has no rules and everything is allowed; serve plain text at /robots.txt"
+	case strings.HasPrefix(text, `{\rtf`):
+		return "", "the file is rich text (RTF), which crawlers cannot read, so everything is allowed; save it as plain text"
+	case strings.HasPrefix(text, "\x1f\x8b"):
+		return "", "the file is compressed with gzip, so it has no rules and everything is allowed; unpack it, or serve it with Content-Encoding: gzip"
+	case len(body) > MaxSize:
+		// The line that the limit cuts goes too: the start of "Disallow: /private" would close the whole site.
+		text = text[:max(0, strings.LastIndexAny(text, "\r\n"))]
 	}
-	text = string(decoded)
-	// Google's conformance cases ask that a part of a mark be skipped too.
-	if rest, ok := strings.CutPrefix(text, "\xEF"); ok {
-		text = strings.TrimPrefix(rest, "\xBB")
-	}
-	if warning := otherFormat(text); warning != "" {
-		return "", warning
-	}
-	text = trimToSize(text, MaxSize-(len(body)-len(text)))
 	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"), ""
 }
 
-// trimToSize drops what lies past size, and the line that the limit cuts: the
-// start of "Disallow: /private" would close the whole site.
-func trimToSize(text string, size int) string {
-	if len(text) <= size {
-		return text
-	}
-	return text[:max(0, strings.LastIndexAny(text[:size+1], "\r\n"))]
-}
-
-// otherFormat returns the warning for a file that is not a robots.txt, or "".
-func otherFormat(text string) string {
-	switch {
-	case isHTML(text):
-		return warnHTML
-	case strings.HasPrefix(text, `{\rtf`):
-		return warnRichText
-	case strings.HasPrefix(text, "\x1f\x8b"):
-		return warnGzip
-	}
-	return ""
-}
+const byteOrderMark = "\uFEFF"
 
 var (
 	leadingComments = regexp.MustCompile(`^(?s:\s*<!--.*?-->)*`)

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -45,10 +46,10 @@ func (u Use) String() string {
 // line matches, it is permitted and the Rule is zero. A named group takes
 // nothing from "*". Permits allocates no more than Match does.
 func (g *Group) Permits(use Use, url string) (permitted bool, rule Rule) {
-	if g == nil || g.uses == nil || use > AIUserInput {
+	if use > AIUserInput {
 		return true, Rule{}
 	}
-	return g.uses[use].Match(url)
+	return g.match(use, url)
 }
 
 // An answer is what a line says of one use. At equal length the greater wins.
@@ -75,11 +76,45 @@ var (
 // A signal is a Content-Signal or Content-Usage line.
 type signal struct {
 	rule    Rule
-	block   section // the block's number, or 0 above every group
-	path    string  // in normal form
-	length  uint32  // 0 if the line gives no path
+	block   *block
+	path    string // in normal form
+	length  uint32 // 0 if the line gives no path
 	answers [useCount]answer
-	ietf    bool // it is a Content-Usage line
+}
+
+// addSignal adds the line to the rules of each use, as if "no" were Disallow. To the IETF's draft
+// it is a rule, so it ends the list of agents above it, and binds that block alone.
+func (p *parser) addSignal(l *line) {
+	s := readSignal(l, &p.linter)
+	s.block = cmp.Or(p.block, &p.preamble)
+	if p.block == nil {
+		p.warn(l, `%s comes before any User-agent line: it is taken for "*" here, but crawlers may skip it; move it below "User-agent: *"`)
+	} else {
+		// Pasted at the end of a file, it lands in whichever group is last.
+		if p.apart && p.hasRules && !p.block.star {
+			p.warn(l, `%s stands apart, but binds only the group of %s above it; for all crawlers, move it below "User-agent: *"`, p.lastAgent().name)
+		}
+		p.closeBlock(l)
+	}
+	p.signals, p.rules = append(p.signals, s), append(p.rules, s.rule)
+	for use, said := range append(s.answers[:], s.answers[AIInput]) {
+		if Use(use) == AIUserInput && said == no && l.key == keyContentUsage {
+			continue
+		}
+		// The answer breaks a tie before Allow can. A line that is silent on the use still hides the shorter ones.
+		pat := pattern{text: s.path, length: s.length*uint32(answerCount) + uint32(said), block: s.block}
+		if said == no {
+			pat.effect = disallows
+		}
+		if said != unstated {
+			pat.rule = uint32(len(p.rules) - 1)
+			p.patterns[use] = append(p.patterns[use], pat)
+		}
+		if s.block.trees[use] == nil {
+			s.block.trees[use] = new(tree)
+		}
+		s.block.trees[use].add(pat)
+	}
 }
 
 // pairPattern finds each "label=value", and what separates it from the one before.
@@ -92,8 +127,8 @@ func readSignal(l *line, lint *linter) signal {
 	if l.key == keyContentUsage {
 		words = &contentUsage
 	}
-	s, path, pairs := signal{path: "/", ietf: l.key == keyContentUsage}, "", l.value
-	if strings.HasPrefix(pairs, "/") || strings.HasPrefix(pairs, "*") {
+	s, path, pairs := signal{path: "/"}, "", l.value
+	if isPath(pairs) {
 		path = strings.FieldsFunc(pairs, func(c rune) bool { return c == ' ' || c == '\t' })[0]
 		pairs = strings.TrimSpace(pairs[len(path):])
 		s.path, s.length = normalPattern(path)
@@ -108,30 +143,31 @@ func readSignal(l *line, lint *linter) signal {
 			// follows a ";". Neither opens or closes anything.
 			if i == 0 && !strings.Contains(pair, "=") && len(pair) < len(pairs) && pairs[len(pair)] != ',' {
 				// Likely a path without its "/", which must not become the whole site.
-				lint.line(l.number, warnUsePath, l.text)
+				lint.warn(l, `%s is ignored, since it starts with neither a path nor a use; a path starts with "/"`)
 				return signal{path: "/", rule: l.rule()}
 			}
 			if m[2] != "use" && !strings.Contains(separator, ";") {
-				lint.line(l.number, warnUnknownUse, pair, strings.Join(words.labels[:], ", "))
+				lint.warnAt(l.number, `%s is ignored, since it names no known use; take one of %s`, pair, strings.Join(words.labels[:], ", "))
 			}
 			fixed = append(fixed, pair)
 			continue
 		}
 		if s.answers[use] != unstated {
-			lint.line(l.number, warnRepeatedUse, l.text, words.labels[use])
+			lint.warn(l, `%s gives %s twice, and only the last counts; keep one`, words.labels[use])
 		}
 		if s.answers[use] = findAnswer(m[3]); s.answers[use] == unstated {
-			lint.line(l.number, warnUnknownAnswer, pair, words.labels[use]+"="+words.answers[yes], words.labels[use]+"="+words.answers[no])
+			lint.warnAt(l.number, `%s is ignored, since it says neither yes nor no; write %s or %s`,
+				pair, words.labels[use]+"="+words.answers[yes], words.labels[use]+"="+words.answers[no])
 			continue
 		}
 		right := words.labels[use] + "=" + words.answers[s.answers[use]]
 		if pair != right || i > 0 && !strings.Contains(separator, ",") {
-			l.typos |= typoSpelling
+			l.typo = typoSpelling
 		}
 		fixed = append(fixed, right)
 	}
 	if strings.Trim(pairs, ",; \t") == "" {
-		lint.line(l.number, warnNoUse, l.text, words.labels[AITraining]+"="+words.answers[no])
+		lint.warn(l, `%s names no use, so it refuses none; add one after a space, as in %s`, words.labels[AITraining]+"="+words.answers[no])
 	}
 	l.value = strings.TrimSpace(path + " " + strings.Join(fixed, ", "))
 	s.rule = l.rule()
@@ -147,63 +183,4 @@ func findUse(label string) (Use, bool) {
 func findAnswer(value string) answer {
 	value = lowerName(strings.Trim(value, `"`))
 	return answer(max(0, slices.Index(contentSignal.answers[:], value), slices.Index(contentUsage.answers[:], value)))
-}
-
-// useIndex compiles what the signals say of one use, as if "no" were Disallow.
-// Blocks stand in for sections: to the IETF's draft a signal is a rule, so it
-// ends the list of agents above it.
-func useIndex(signals []signal, use Use) *index {
-	rules, patterns := make([]Rule, len(signals)), make([]pattern, len(signals))
-	for i, s := range signals {
-		said := s.answers[use]
-		patterns[i] = pattern{
-			text: s.path, rule: uint32(i), section: s.block,
-			// The answer breaks a tie before Allow can.
-			length: s.length*uint32(answerCount) + uint32(said),
-			// A line that is silent on the use still hides the shorter ones.
-			implied: said == unstated,
-		}
-		if said != unstated {
-			rules[i] = s.rule
-		}
-		if said == no {
-			patterns[i].effect = disallows
-		}
-	}
-	return newIndex(rules, patterns)
-}
-
-// addUses gives each group one more for each use, which Permits matches.
-func (f *File) addUses(agents []agentLine, signals []signal, lint *linter) {
-	if len(signals) == 0 {
-		return
-	}
-	agents = slices.Clone(agents)
-	for i, a := range agents {
-		agents[i].block = &block{section: a.block.number}
-	}
-	ofUsers := slices.DeleteFunc(slices.Clone(signals), func(s signal) bool { return s.ietf && s.answers[AIInput] == no })
-	for use := range AIUserInput + 1 {
-		var byUse File
-		var x *index
-		if use == AIUserInput {
-			x = useIndex(ofUsers, AIInput)
-		} else {
-			x = useIndex(signals, use)
-		}
-		byUse.addGroups(agents, x)
-		for id, g := range f.groups {
-			if g.uses == nil {
-				g.uses = new([AIUserInput + 1]*Group)
-			}
-			g.uses[use] = byUse.groups[id]
-		}
-		if use == AIUserInput {
-			break // its lines were checked as those of AIInput
-		}
-		findContradictions(&byUse, agents, x, func(loser, winner Rule) {
-			lint.line(loser.Line, warnUseOverruled, loser.Text, use.String(), winner.Text, winner.Line)
-		})
-	}
-	lint.hiddenSignals(signals)
 }
