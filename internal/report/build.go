@@ -6,12 +6,10 @@ import (
 	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/admin"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
-	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
 )
 
 const (
@@ -20,16 +18,13 @@ const (
 	shownSites  = 100
 	shownRows   = 20
 	shownShares = 5
-
-	maxBars = 100
-	minBars = 12
 )
 
 func build(t *tally.Tally, sum *tally.Sum, q Query, bans, allowances []*ledger.Ban) *Report {
 	r := &Report{Site: q.Site, From: sum.From, To: sum.To, Reasons: map[string]int64{}, ByReason: []ReasonCounts{}}
 	r.noteGaps(sum, q)
 	r.setTotals(&sum.Totals)
-	r.setTimeline(sum.Points, sum.Step)
+	r.Timeline, r.StepSeconds = convert(sum.Timeline, pointOf), sum.Step
 	rows := cmp.Or(q.Rows, shownRows)
 	r.Sites, r.Bans, r.Allowances = sitesOf(sum, cmp.Or(q.Rows, shownSites)), bansOf(t, q, bans), bansOf(t, q, allowances)
 
@@ -40,15 +35,14 @@ func build(t *tally.Tally, sum *tally.Sum, q Query, bans, allowances []*ledger.B
 	r.Episodes = append([]episode.Episode{}, sum.Episodes[:min(len(sum.Episodes), cmp.Or(q.Rows, shownSites))]...)
 	r.suggest(sum, q)
 	r.setCost(sum, rows)
-	names := browserNames{}
 	bots := cmp.Or(q.Rows, shownBots)
-	r.Bots = firstOf(takingTurns(lists[tally.Bots], bots), bots, names.bot)
+	r.Bots = firstOf(lists[tally.Bots].Fairest(bots), bots, botOf)
 	r.Forgeries = forgeriesOf(lists[tally.Forgeries], rows)
-	r.HeavyHitters = firstOf(lists[tally.Addresses], rows, names.hitter)
+	r.HeavyHitters = firstOf(lists[tally.Addresses], rows, hitterOf)
 	r.BrokenRules = brokenRulesOf(lists[tally.BrokenRules], rows)
-	r.Traps = firstOf(lists[tally.Traps], rows, names.trapVisit)
-	refused := takingTurns(lists[tally.MaybeWrong], rows)
-	r.MaybeWrong = firstOf(refused, rows, names.refusedClient)
+	r.Traps = firstOf(lists[tally.Traps], rows, trapVisitOf)
+	refused := lists[tally.MaybeWrong].Fairest(rows)
+	r.MaybeWrong = firstOf(refused, rows, refusedClientOf)
 	for _, row := range refused.Rows[len(r.MaybeWrong.Rows):] {
 		if row.Wanted {
 			r.Bothered.MoreRows++
@@ -95,33 +89,15 @@ func (r *Report) setTotals(t *tally.Totals) {
 
 func unix(seconds int64) time.Time { return time.Unix(seconds, 0).UTC() }
 
-func (r *Report) setTimeline(points map[int64]*tally.Point, step int64) {
-	r.Timeline, r.StepSeconds = []Point{}, step
-	if len(points) == 0 {
-		return
+func pointOf(bar tally.Bar) Point {
+	n := bar.Point
+	p := Point{
+		Time: bar.Start, BotsServed: n[tally.BotsServed], BotsBlocked: n[tally.BotsBlocked],
+		DisguisedServed: n[tally.ImpostorsServed], DisguisedBlocked: n[tally.ImpostorsBlocked],
+		UnprovenServed: n[tally.UnprovenServed], UnprovenBlocked: n[tally.UnprovenBlocked],
 	}
-	first, last := r.From.Unix(), r.To.Unix()-1
-	for at := range points {
-		first, last = min(first, at), max(last, at)
-	}
-	step = tally.WiderStep(step, (last-first)/maxBars+1)
-	floor := func(t int64) int64 { return t - (t%step+step)%step }
-	last = floor(last)
-	first = min(floor(first), last-(minBars-1)*step)
-	for at := first; at <= last; at += step {
-		r.Timeline = append(r.Timeline, Point{Time: unix(at)})
-	}
-	for at, p := range points {
-		bar := &r.Timeline[(at-first)/step]
-		bar.People += p[tally.Readers] + p[tally.ImpostorsServed] + p[tally.ImpostorsBlocked] + p[tally.UnprovenServed] + p[tally.UnprovenBlocked]
-		bar.UnprovenServed += p[tally.UnprovenServed]
-		bar.UnprovenBlocked += p[tally.UnprovenBlocked]
-		bar.DisguisedServed += p[tally.ImpostorsServed]
-		bar.DisguisedBlocked += p[tally.ImpostorsBlocked]
-		bar.BotsServed += p[tally.BotsServed]
-		bar.BotsBlocked += p[tally.BotsBlocked]
-	}
-	r.StepSeconds = step
+	p.People = n[tally.Readers] + p.DisguisedServed + p.DisguisedBlocked + p.UnprovenServed + p.UnprovenBlocked
+	return p
 }
 
 func sitesOf(sum *tally.Sum, limit int) List[SiteTraffic] {
@@ -156,29 +132,18 @@ func listOf[T any](rows []T, limit int, approximate bool) List[T] {
 	return List[T]{Rows: append([]T{}, rows[:shown]...), More: len(rows) - shown, Approximate: approximate}
 }
 
-func firstOf[T any](list tally.List, limit int, convert func(*tally.Row) T) List[T] {
-	shown := min(len(list.Rows), limit)
-	first := List[T]{Rows: make([]T, shown), More: len(list.Rows) - shown, Approximate: list.Approximate}
-	for i := range first.Rows {
-		first.Rows[i] = convert(list.Rows[i])
-	}
-	return first
+func firstOf[T any](list tally.List, limit int, to func(*tally.Row) T) List[T] {
+	first := listOf(list.Rows, limit, list.Approximate)
+	return List[T]{convert(first.Rows, to), first.More, first.Approximate}
 }
 
-// takingTurns shares the first rows among the kinds of client, so that made-up names
-// hide no verified crawler, and a crowd of browsers no webhook. Their order stays.
-func takingTurns(l tally.List, limit int) tally.List {
-	type kind struct{ verified, wanted, person bool }
-	taken, turn := map[kind]int{}, map[*tally.Row]int{}
-	for _, r := range l.Rows {
-		k := kind{r.Proof == verify.Verified, r.Wanted, r.Kind == agent.Person}
-		turn[r] = taken[k]
-		taken[k]++
+// convert never returns nil, which JSON would write as null.
+func convert[From, To any](all []From, to func(From) To) []To {
+	converted := make([]To, len(all))
+	for i, one := range all {
+		converted[i] = to(one)
 	}
-	rows := slices.Clone(l.Rows)
-	slices.SortStableFunc(rows, func(a, b *tally.Row) int { return cmp.Compare(turn[a], turn[b]) })
-	slices.SortFunc(rows[:min(limit, len(rows))], tally.BusiestFirst)
-	return tally.List{Rows: rows, Approximate: l.Approximate}
+	return converted
 }
 
 // group is the rows that share a key.

@@ -38,7 +38,7 @@ func (s *Source) Report(ctx context.Context, q Query) (*Report, error) {
 	q = q.complete()
 	limited, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	sum := s.Tally.SumStored(limited, s.Ledger, q.ofTally())
+	sum := s.Tally.Sum(limited, s.Ledger, q.ofTally())
 	r := build(s.Tally, sum, q, s.Ledger.Bans(q.Site, q.Now), s.Ledger.Allowances(q.Site, q.Now))
 	if s.Findings != nil {
 		r.Findings = s.Findings(ctx, q.Site)

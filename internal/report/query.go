@@ -1,6 +1,7 @@
 package report
 
 import (
+	"context"
 	"fmt"
 	"strconv"
 	"strings"
@@ -30,7 +31,7 @@ type Query struct {
 // Of reports on one tally alone, and on the given bans.
 func Of(t *tally.Tally, q Query, bans []*ledger.Ban) *Report {
 	q = q.complete()
-	return build(t, t.Sum(q.ofTally()), q, bans, nil)
+	return build(t, t.Sum(context.Background(), nil, q.ofTally()), q, bans, nil)
 }
 
 // ParseSince reads a time, in UTC unless it names a zone, or a length of time before now.

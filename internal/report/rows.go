@@ -12,31 +12,25 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
 )
 
-// browserNames remembers descriptions, each of which takes milliseconds.
-type browserNames map[string]string
-
-func (names browserNames) client(r *tally.Row, userAgent string) Client {
+func clientOf(r *tally.Row, userAgent string) Client {
 	c := Client{Kind: r.Kind, Name: r.Name, Purpose: r.Purpose, Proof: r.Proof}
 	if r.Kind == agent.Person {
-		if _, ok := names[userAgent]; !ok {
-			names[userAgent] = agent.Describe(userAgent).String()
-		}
-		c.Browser, c.UserAgent = names[userAgent], userAgent
+		c.Browser, c.UserAgent = agent.Describe(userAgent).String(), userAgent
 	}
 	return c
 }
 
-func (names browserNames) bot(r *tally.Row) Bot {
-	return Bot{Client: names.client(r, ""), Counts: rowCounts(r), Bytes: r.Bytes, RobotsReads: r.RobotsReads, Last: unix(r.Last)}
+func botOf(r *tally.Row) Bot {
+	return Bot{Client: clientOf(r, ""), Counts: rowCounts(r), Bytes: r.Bytes, RobotsReads: r.RobotsReads, Last: unix(r.Last)}
 }
 
-func (names browserNames) hitter(r *tally.Row) Hitter {
+func hitterOf(r *tally.Row) Hitter {
 	h := Hitter{
 		Address: clientip.String(r.From), Truncated: truncated(r.From), Person: r.Kind == agent.Person,
 		Counts: rowCounts(r), Bytes: r.Bytes, PeakPages: r.PeakPages, Disguised: r.AsImpostor, URLs: r.URLs,
 	}
 	for _, share := range r.Names {
-		c := names.client(r, share.Name)
+		c := clientOf(r, share.Name)
 		if c.Name = share.Name; share.Forged {
 			c.Proof = verify.Refuted
 		}
@@ -54,15 +48,15 @@ func (names browserNames) hitter(r *tally.Row) Hitter {
 
 func truncated(p netip.Prefix) bool { return p.IsValid() && p != clientip.Prefix(p.Addr()) }
 
-func (names browserNames) trapVisit(r *tally.Row) TrapVisit {
+func trapVisitOf(r *tally.Row) TrapVisit {
 	return TrapVisit{
-		Site: r.Site, Address: clientip.String(r.From), Client: names.client(r, r.Detail), URL: exampleURL(r), Counts: rowCounts(r), Last: unix(r.Last),
+		Site: r.Site, Address: clientip.String(r.From), Client: clientOf(r, r.Detail), URL: exampleURL(r), Counts: rowCounts(r), Last: unix(r.Last),
 	}
 }
 
-func (names browserNames) refusedClient(r *tally.Row) RefusedClient {
+func refusedClientOf(r *tally.Row) RefusedClient {
 	d := RefusedClient{
-		Site: r.Site, Client: names.client(r, r.Detail), Reason: r.Reason, Address: clientip.String(r.Address), URL: exampleURL(r),
+		Site: r.Site, Client: clientOf(r, r.Detail), Reason: r.Reason, Address: clientip.String(r.Address), URL: exampleURL(r),
 		Counts: rowCounts(r), Continued: r.Continued, Wanted: r.Wanted, Truncated: truncated(r.Address), Several: r.Several, URLs: r.URLs,
 	}
 	// To let a name through a limit of the whole site would let in the swarm that bears it.

@@ -2,6 +2,7 @@ package tally
 
 import (
 	"cmp"
+	"hash/maphash"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -15,11 +16,6 @@ const (
 	maxRows  = 4096
 )
 
-// admitOneIn thins out the newcomers to a list that has overflowed. A flood then
-// costs little, and a busy client still gets in soon. A shard overflows only in a
-// flood, and starts afresh at each save. A replay does with any long log.
-const admitOneIn, replayAdmitOneIn = 64, 8
-
 // OtherSites stands for the hosts that there was no room to tell apart.
 const OtherSites = ""
 
@@ -29,27 +25,35 @@ type bucket struct {
 	Step  int64 `json:"step"` // of the widest of its points
 	// Serial counts a process's hours. A closed bucket bears that of the last hour in
 	// it, which shows whether a stored copy of the open hour is in it already.
-	Serial uint64                 `json:"serial"`
-	Sites  map[string]*siteCounts `json:"sites"`
+	Serial   uint64                 `json:"serial"`
+	Sites    map[string]*siteCounts `json:"sites"`
+	Episodes []loggedEpisode        `json:"episodes,omitempty"` // only in the open hour's note
 
-	rows       map[Key]*Row
+	rows   map[rowID]*Row
+	points int // that its sites hold
+
+	// These serve a shard's bucket.
+	requests   uint64
+	end        int64              // the time of a replay's latest request
 	latest     [SectionCount]*Row // spares the hashing of a key, which is half the cost of a crawler's request
-	overflowed map[list]bool
+	overflowed map[peers]bool
 	dice       rand.PCG // unseeded, so that the same log always gives the same report
-	points     int      // that its sites hold
 }
 
 type siteCounts struct {
 	Totals
 	Points map[int64]*Point `json:"points"` // by their start
-
-	// The point that was last used, which spares most requests a look-up.
-	latest               *Point
-	latestAt, latestStep int64
 }
 
+// rowID stands for a key in a map, at a thirteenth of its size. It is seeded, so no client can aim at another's row.
+type rowID uint64
+
+var seed = maphash.MakeSeed()
+
+func (k *Key) id() rowID { return rowID(maphash.Comparable(seed, *k)) }
+
 func newBucket(start, step int64) *bucket {
-	return &bucket{Start: start, Step: step, Sites: map[string]*siteCounts{}, rows: map[Key]*Row{}, overflowed: map[list]bool{}}
+	return &bucket{Start: start, end: start, Step: step, Sites: map[string]*siteCounts{}, rows: map[rowID]*Row{}, overflowed: map[peers]bool{}}
 }
 
 func (b *bucket) site(name string) *siteCounts {
@@ -61,32 +65,24 @@ func (b *bucket) site(name string) *siteCounts {
 	return s
 }
 
+// point plots a request that outlasted its hour at the start of the bucket.
 func (b *bucket) point(s *siteCounts, at int64) *Point {
-	if s.latest != nil && s.latestAt <= at && at < s.latestAt+b.Step && s.latestStep == b.Step {
-		return s.latest
-	}
-	at = floor(at, b.Step)
+	at = floor(max(at, b.Start), b.Step)
 	p := s.Points[at]
 	if p == nil {
 		p = new(Point)
 		s.Points[at] = p
 		b.points++
 	}
-	s.latest, s.latestAt, s.latestStep = p, at, b.Step
 	return p
 }
 
 func (b *bucket) row(key Key) *Row {
-	r := b.rows[key]
-	if r == nil {
-		// The strings may point into a request, or into a log's buffer.
-		key.Site, key.Name, key.Detail = strings.Clone(key.Site), strings.Clone(key.Name), strings.Clone(key.Detail)
-		if r = (&Row{Key: key}); key.Section >= Shapes {
-			r.Cost = new(Cost)
-		}
-		b.rows[key] = r
+	id := key.id()
+	if b.rows[id] == nil {
+		b.rows[id] = newRow(key)
 	}
-	return r
+	return b.rows[id]
 }
 
 // admit returns key's row, or nil if it is new and is turned away.
@@ -94,25 +90,39 @@ func (b *bucket) admit(key *Key, oneIn uint64) *Row {
 	if r := b.latest[key.Section]; r != nil && r.Key == *key {
 		return r
 	}
-	if r := b.rows[*key]; r != nil {
+	id := key.id()
+	r := b.rows[id]
+	if r != nil {
 		b.latest[key.Section] = r
-		return r
+	} else if !b.overflowed[key.peers()] || b.dice.Uint64()%oneIn == 0 {
+		r = newRow(*key)
+		// The strings may point into a request, or into a log's buffer.
+		r.Site, r.Name, r.Detail = strings.Clone(r.Site), strings.Clone(r.Name), strings.Clone(r.Detail)
+		b.rows[id] = r
 	}
-	if b.overflowed[key.list()] && b.dice.Uint64()%oneIn != 0 {
-		return nil
-	}
-	return b.row(*key)
+	return r
 }
 
-// add shares no memory with more.
+// add shares no counts with more.
 func (b *bucket) add(more *bucket) {
 	b.Step, b.Serial = max(b.Step, more.Step), max(b.Serial, more.Serial)
 	for name, s := range more.Sites {
 		b.addSite(name, s)
 	}
-	for key, r := range more.rows {
-		b.row(key).add(r)
+	for _, r := range more.rows {
+		b.row(r.Key).add(r)
 	}
+}
+
+// take adds a bucket that is of no further use, and so need not be copied.
+func (b *bucket) take(more *bucket) {
+	for id, r := range more.rows {
+		if b.rows[id] == nil {
+			b.rows[id] = r
+			delete(more.rows, id)
+		}
+	}
+	b.add(more)
 }
 
 func (b *bucket) addSite(name string, more *siteCounts) {
@@ -129,7 +139,11 @@ func (b *bucket) busiestSites() []string {
 	})
 }
 
-func (b *bucket) rankedRows() []*Row { return ranked(slices.Collect(maps.Values(b.rows))) }
+func (b *bucket) busiestRows() []*Row {
+	rows := slices.AppendSeq(make([]*Row, 0, len(b.rows)), maps.Values(b.rows))
+	slices.SortFunc(rows, busiestFirst)
+	return rows
+}
 
 // bound prunes whatever has outgrown its room.
 func (b *bucket) bound(rows int) {
@@ -158,19 +172,16 @@ func (b *bucket) pruneSites() {
 // pruneRows first gathers the rows of pruned sites under OtherSites, so that inventing hosts wins no room.
 func (b *bucket) pruneRows(limit int) {
 	clear(b.latest[:])
-	for key, r := range b.rows {
-		if key.Site != OtherSites && b.Sites[key.Site] == nil {
-			delete(b.rows, key)
+	for id, r := range b.rows {
+		if key := r.Key; key.Site != OtherSites && b.Sites[key.Site] == nil {
+			delete(b.rows, id)
 			key.Site = OtherSites
 			b.row(key).add(r)
 		}
 	}
-	if len(b.rows) <= limit {
-		return
-	}
-	for _, r := range b.rankedRows()[limit:] {
-		b.overflowed[r.list()] = true
-		delete(b.rows, r.Key)
+	for _, r := range b.rankedRows()[min(limit, len(b.rows)):] {
+		b.overflowed[r.peers()] = true
+		delete(b.rows, r.id())
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 const (
 	// Past 2^exactBits requests in a shard between saves, shapes and networks are counted
 	// from a sample, which thins out to one in maxWeight. So the busier the gate, the less they cost.
-	exactBits = 12
+	exactBits = 13
 	maxWeight = 32
 
 	// MaxOpenings is how many Allow patterns a shape keeps. With that many, some may be missing.
@@ -104,10 +104,10 @@ func (s *costSample) credit(b *bucket) {
 
 // weight returns how many requests this one stands for, which is zero if it is not in the sample.
 func (e *entry) weight() int64 {
-	if e.tally.replay || e.shard.requests < 1<<exactBits {
+	if e.tally.replay || e.bucket.requests < 1<<exactBits {
 		return 1
 	}
-	weight := min(uint64(1)<<bits.Len64(e.shard.requests>>exactBits), maxWeight)
+	weight := min(uint64(1)<<bits.Len64(e.bucket.requests>>exactBits), maxWeight)
 	if e.bucket.dice.Uint64()&(weight-1) != 0 {
 		return 0
 	}
@@ -186,7 +186,7 @@ func (e *entry) addBot(r *Row, weight int64) {
 	r.addName(Share{Name: clip(name, maxName), Requests: weight})
 	// The URLs show whether a view has many pages. They are not needed of articles, which a person may have asked for.
 	if r.Cost.View && len(r.URLs) < maxSamples && r.Cost.Bots().Requests <= sampledRequests*weight {
-		r.addURL(clip(e.ShownURL(), maxText))
+		e.addURL(r)
 	}
 }
 

@@ -1,13 +1,14 @@
 package tally_test
 
 import (
+	"bytes"
+	"compress/gzip"
 	"fmt"
 	"io"
 	"testing"
 	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/report"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
 	tt "github.com/caddygatekeeper/caddy-gatekeeper/internal/tally/tallytest"
@@ -54,11 +55,14 @@ func TestEpisodesHaveACap(t *testing.T) {
 }
 
 func FuzzStoredEpisodes(f *testing.F) {
-	f.Add([]byte("GKT\x03[{\"kind\":\"swarm\",\"start\":\"0001-01-01T00:00:00Z\"}]"))
-	f.Add([]byte("GKT\x03[nu"))
-	f.Fuzz(func(t *testing.T, note []byte) {
-		l, counts := tt.NewLedger(), tally.New()
-		l.PutNote(ledger.Note{Name: "tally/episodes/earlier", Value: note, Expires: tt.Noon.Add(time.Hour)})
+	f.Add(`[{"kind":"swarm","start":"0001-01-01T00:00:00Z"}]`)
+	f.Add("[nu")
+	f.Fuzz(func(t *testing.T, episodes string) {
+		note := bytes.NewBufferString("GKT\x03")
+		packer := gzip.NewWriter(note)
+		fmt.Fprintf(packer, `{"start":0,"step":300,"episodes":%s}`, episodes)
+		equal(t, "error", packer.Close(), nil)
+		l, counts := withNote(note.Bytes()), tally.New()
 		tt.Reader().Record(counts, 1)
 		r := live(t, counts, l, report.Query{Now: tt.Noon})
 		equal(t, "requests", r.Requests, 1)

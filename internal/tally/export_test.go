@@ -8,3 +8,6 @@ func Rewritten(note []byte) ([]byte, error) {
 	}
 	return b.encode(openBytes), nil
 }
+
+// Points is how many a replay holds.
+func (t *Tally) Points() int { return t.shards[0].buckets[0].points }

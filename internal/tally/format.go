@@ -14,9 +14,9 @@ import (
 // bucket with its totals, and then its rows, ranked so that a reader may stop early.
 // Reasons are stored by name. A field can be added without raising the version.
 //
-// Version 3 has the layout of 2, with more bands and sections, which 2 would drop from its totals. In 2, Readers
-// holds the unproven browsers too. A release skips the notes of a later version, says so in its report,
-// and leaves them in the store.
+// Version 3 has the layout of 2, with episodes, and with more bands and sections, which 2 would drop
+// from its totals. In 2, Readers holds the unproven browsers too. A release skips the notes of a later
+// version, says so in its report, and leaves them in the store.
 const (
 	magic          = "GKT"
 	currentVersion = 3
@@ -30,24 +30,12 @@ var (
 	errDamaged = errors.New("the tally is damaged")
 )
 
-func header() []byte { return append([]byte(magic), currentVersion) }
-
-func cutHeader(data []byte) (version byte, rest []byte, err error) {
-	rest, ok := bytes.CutPrefix(data, []byte(magic))
-	if !ok || len(rest) == 0 {
-		return 0, nil, errDamaged
-	}
-	return rest[0], rest[1:], nil
-}
-
-// encode prunes the bucket, and returns all of its totals and about rowBytes of its rows.
+// encode returns all of the bucket's totals and about rowBytes of its rows.
 func (b *bucket) encode(rowBytes int) []byte {
-	b.pruneSites()
-	b.pruneRows(maxRows)
 	b.widen(maxStoredPoints)
 
 	// None of this can fail: the values are plain, and the writer is memory.
-	out := bytes.NewBuffer(header())
+	out := bytes.NewBuffer(append([]byte(magic), currentVersion))
 	packer, _ := gzip.NewWriterLevel(out, gzip.BestSpeed)
 	lines := json.NewEncoder(packer)
 	_ = lines.Encode(b)
@@ -65,10 +53,11 @@ func (b *bucket) encode(rowBytes int) []byte {
 
 // decode reads all of the totals and the first rows: of one site, or for the empty name of all.
 func decode(data []byte, rows int, site string) (b *bucket, err error) {
-	version, rest, err := cutHeader(data)
-	if err != nil {
-		return nil, err
+	rest, ok := bytes.CutPrefix(data, []byte(magic))
+	if !ok || len(rest) == 0 {
+		return nil, errDamaged
 	}
+	version, rest := rest[0], rest[1:]
 	b = newBucket(0, 0)
 	keep := func(r *Row) (more bool) {
 		if version < 3 {
@@ -79,7 +68,6 @@ func decode(data []byte, rows int, site string) (b *bucket, err error) {
 		}
 		return len(b.rows) < rows
 	}
-	var ok bool
 	switch version {
 	case 1:
 		ok = decodeV1(rest, b, keep)
@@ -126,8 +114,8 @@ func decodeLines(data []byte, into *bucket, keep func(*Row) bool) (ok bool) {
 // check counts a decoded bucket's points, and reports whether it is safe to add up and to draw.
 func (b *bucket) check() bool {
 	const lastStart = 1 << 37 // in the year 6325
-	if b.Sites == nil || len(b.Sites) > maxSites+1 || b.Start < 0 || b.Start > lastStart || b.Start%hour != 0 ||
-		b.Step < minute || b.Step > day || WiderStep(minute, b.Step) != b.Step {
+	if b.Sites == nil || len(b.Sites) > maxSites*3/2 || len(b.Episodes) > maxEpisodes ||
+		b.Start < 0 || b.Start > lastStart || b.Start%hour != 0 || b.Step < minute || b.Step > day || WiderStep(minute, b.Step) != b.Step {
 		return false
 	}
 	for _, s := range b.Sites {

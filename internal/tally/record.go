@@ -55,6 +55,7 @@ type entry struct {
 	site     *siteCounts
 	point    *Point
 	siteName string
+	shownURL string // once a row has asked for it
 	now      int64
 	hash     uint64 // keeps an address in one shard
 	visitor  Visitor
@@ -63,33 +64,21 @@ type entry struct {
 // begin locks the visit's shard, until end is called.
 func (e *entry) begin(t *Tally, v *visit.Visit) {
 	e.Visit, e.tally, e.siteName, e.now, e.visitor = v, t, keptSite(v.Site.Name), v.Time.Unix(), visitorOf(v)
-	t.advance(e.now)
 	if e.hash = spread(v.Address); !v.Address.IsValid() {
 		e.hash = uint64(v.Time.UnixMicro())
 	}
 	if e.shard = &t.shards[e.hash%shardCount]; t.replay {
 		e.shard = &t.shards[0]
 	}
-	s, at := e.shard, e.now
-	s.mu.Lock()
-	s.requests++
-	if t.replay {
-		s.first, s.last = min(s.first, at), max(s.last, at)
-	} else {
-		// A request that outlasted its hour is plotted at the start of the next.
-		open := t.openHour.Load()
-		at = min(max(at, open), open+hour-1)
-	}
-	e.bucket, e.site = s.bucket, s.bucket.site(e.siteName)
-	e.point = e.bucket.point(e.site, at)
+	e.shard.mu.Lock()
+	e.bucket = t.bucketAt(e.shard, e.now)
+	e.bucket.requests++
+	e.site = e.bucket.site(e.siteName)
+	e.point = e.bucket.point(e.site, e.now)
 }
 
 func (e *entry) end() {
-	if e.tally.replay {
-		e.bucket.bound(maxRows)
-	} else {
-		e.bucket.bound(shardRows)
-	}
+	e.bucket.bound(e.tally.shardRows)
 	e.shard.mu.Unlock()
 }
 
@@ -229,7 +218,7 @@ func (e *entry) countRows() {
 
 // maybeWrong reports whether the owner might want the client let in.
 func (e *entry) maybeWrong() bool {
-	if e.wanted() || e.Trusted() {
+	if e.wanted() || e.Facts.Client.Trusted() {
 		return true
 	}
 	// A person who is taken for a bot presses continue, unless observe kept the page from them.
@@ -245,10 +234,10 @@ func (e *entry) wanted() bool {
 		return false
 	}
 	// Anyone can claim a helper's name or an exemption, and a swarm of programs does.
-	if e.Reason == reason.Swarm && e.Kind != agent.Person && !e.Trusted() {
+	if e.Reason == reason.Swarm && e.Kind != agent.Person && !e.Facts.Client.Trusted() {
 		return false
 	}
-	return e.Kind != agent.Crawler || e.Exemption.Wanted() || e.Purpose == agent.Search && e.Trusted()
+	return e.Kind != agent.Crawler || e.Exemption.Wanted() || e.Purpose == agent.Search && e.Facts.Client.Trusted()
 }
 
 // countAddress leaves the name out of the key, so that a scraper cannot hide by changing it.
@@ -293,19 +282,23 @@ func (e *entry) toldByAddress(why reason.Reason) bool {
 // count returns the row that it counted in, or nil if there was no room for one.
 func (e *entry) count(key Key, f *Figures) *Row {
 	e.site.Offered[key.Section] += f.events()
-	oneIn := uint64(admitOneIn)
-	if e.tally.replay {
-		oneIn = replayAdmitOneIn
-	}
-	r := e.bucket.admit(&key, oneIn)
+	r := e.bucket.admit(&key, e.tally.admitOneIn)
 	if r == nil {
 		return nil
 	}
 	r.Figures.add(f)
 	if r.events() <= sampledRequests && len(r.URLs) < maxSamples && key.Section != Bots && key.Section != Forgeries && r.Cost == nil {
-		r.addURL(clip(e.ShownURL(), maxText))
+		e.addURL(r)
 	}
 	return r
+}
+
+// addURL masks the URL only once, as that costs more than all the counting.
+func (e *entry) addURL(r *Row) {
+	if e.shownURL == "" {
+		e.shownURL = text.Clip(e.ShownURL(), maxText)
+	}
+	r.addURL(e.shownURL)
 }
 
 func (e *entry) key(s Section) Key {

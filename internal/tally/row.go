@@ -62,6 +62,16 @@ type Row struct {
 	Names []Share `json:"names,omitempty"`
 
 	Cost *Cost `json:"cost,omitempty"` // set for Shapes and Networks
+
+	score float64 // while it is being sorted
+}
+
+func newRow(key Key) *Row {
+	r := &Row{Key: key}
+	if key.Section >= Shapes {
+		r.Cost = new(Cost)
+	}
+	return r
 }
 
 // Figures is a row's counts.
@@ -118,7 +128,7 @@ func (r *Row) addAddress(address netip.Prefix) {
 
 func (r *Row) addURL(url string) {
 	if len(r.URLs) < maxSamples && !slices.Contains(r.URLs, url) {
-		r.URLs = append(r.URLs, strings.Clone(url))
+		r.URLs = append(r.URLs, url)
 	}
 }
 
@@ -144,49 +154,61 @@ func (r *Row) addName(more Share) {
 	}
 }
 
-// list is a set of rows that compete for room only with one another. What is
-// proved never competes with what anyone can claim or make up, nor a refused reader with a refused bot.
-type list struct {
-	section          Section
-	verified, wanted bool
+// List is rows of one section, busiest first.
+type List struct {
+	Rows        []*Row
+	Approximate bool
 }
 
-func (k *Key) list() list { return list{k.Section, k.Proof == verify.Verified, k.Wanted} }
+// Fairest brings to the front the n rows that take turns, the busiest first.
+func (l List) Fairest(n int) List {
+	takeTurns(l.Rows)
+	slices.SortFunc(l.Rows[:min(n, len(l.Rows))], busiestFirst)
+	return l
+}
 
-// ranked orders rows so that any first part of them is a fair choice. The lists take
-// turns, and within a list a quiet site's first row comes before a busy site's hundredth.
-func ranked(rows []*Row) []*Row {
-	type sitesList struct {
+// peers is a set of rows that compete for room only with one another. So made-up names
+// push out no verified crawler, refused bots no refused reader, and a crowd of browsers no webhook.
+type peers struct {
+	section                  Section
+	verified, wanted, person bool
+}
+
+func (k *Key) peers() peers {
+	return peers{k.Section, k.Proof == verify.Verified, k.Wanted, k.Kind == agent.Person}
+}
+
+// rankedRows is in such an order that any first part is a fair choice. The sets of peers
+// take turns, and within one a quiet site's first row comes before a busy site's hundredth.
+func (b *bucket) rankedRows() []*Row {
+	type sitesPeers struct {
 		site string
-		list
+		peers
 	}
-	type scored struct {
-		*Row
-		score float64
-	}
-	slices.SortFunc(rows, BusiestFirst)
-	all, places := make([]scored, len(rows)), map[sitesList]float64{}
-	for i, r := range rows {
-		in := sitesList{r.Site, r.list()}
+	rows, places := b.busiestRows(), map[sitesPeers]float64{}
+	for _, r := range rows {
+		in := sitesPeers{r.Site, r.peers()}
 		places[in]++
-		all[i] = scored{r, places[in] / float64(r.events())}
+		r.score = places[in] / float64(r.events())
 	}
-	slices.SortStableFunc(all, func(a, b scored) int { return cmp.Compare(a.score, b.score) })
-
-	var turns [][]*Row
-	taken := map[list]int{}
-	for _, r := range all {
-		turn := taken[r.list()]
-		if taken[r.list()]++; turn == len(turns) {
-			turns = append(turns, nil)
-		}
-		turns[turn] = append(turns[turn], r.Row)
-	}
-	return slices.Concat(turns...)
+	slices.SortStableFunc(rows, byScore)
+	takeTurns(rows)
+	return rows
 }
 
-// BusiestFirst breaks ties, so that the same tallies give the same report.
-func BusiestFirst(a, b *Row) int {
+func takeTurns(rows []*Row) {
+	turns := map[peers]float64{}
+	for _, r := range rows {
+		r.score = turns[r.peers()]
+		turns[r.peers()]++
+	}
+	slices.SortStableFunc(rows, byScore)
+}
+
+func byScore(a, b *Row) int { return cmp.Compare(a.score, b.score) }
+
+// busiestFirst breaks ties, so that the same tallies give the same report.
+func busiestFirst(a, b *Row) int {
 	if order := cmp.Compare(b.events(), a.events()); order != 0 {
 		return order
 	}

@@ -88,11 +88,7 @@ func TestVersionTwoOpensWhole(t *testing.T) {
 }
 
 func TestVersionThreeOpensWhole(t *testing.T) {
-	l := withNote(fixture(t, 3))
-	episodes, err := os.ReadFile("testdata/episodes-v3.bin")
-	equal(t, "error", err, nil)
-	l.PutNote(ledger.Note{Name: "tally/episodes/earlier", Value: episodes, Expires: tt.Noon.Add(time.Hour)})
-	r := live(t, tally.New(), l, report.Query{Now: tt.Noon.Add(30 * time.Minute)})
+	r := reportOn(t, fixture(t, 3))
 	equal(t, "totals", [...]int64{r.Requests, r.Readers, r.Unproven, r.Bothered.Unproven.Refused}, [...]int64{115, 52, 30, 10})
 	equal(t, "time", r.Cost, report.Cost{Total: 21, Readers: 1, Unproven: 20, Saved: 11.909090904})
 	equal(t, "shape", r.Shapes.Rows[0], report.Shape{

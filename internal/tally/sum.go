@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"path"
 	"slices"
 	"time"
@@ -20,6 +21,8 @@ const (
 	// rowsPerFolder is shared by all the notes of one day or hour, so that the
 	// work of a sum hardly grows with the number of servers and restarts.
 	rowsPerFolder = 8192
+
+	minBars, maxBars = 12, 100
 )
 
 // Query selects what a sum covers.
@@ -36,16 +39,20 @@ type Query struct {
 type Sum struct {
 	From, To time.Time // zero in a replay of nothing
 	Totals
-	Sites  []SiteTotals // busiest first
-	Step   int64        // in seconds
-	Points map[int64]*Point
-	Lists  [SectionCount]List
-
+	Sites    []SiteTotals // busiest first
+	Step     int64        // of the timeline, in seconds
+	Timeline []Bar
+	Lists    [SectionCount]List
 	Episodes []episode.Episode // the latest first
 
 	Crowded          bool  // some requests were counted under OtherSites
 	Foreign, Damaged int   // stored buckets that were skipped
 	StoreErr         error // the store could not be read in full
+
+	query     Query
+	anonymize bool
+	periods   []period
+	bucket    *bucket // all that has been added
 }
 
 // SiteTotals is one site's part in a sum.
@@ -54,37 +61,123 @@ type SiteTotals struct {
 	Totals
 }
 
-// List is all of a section's rows, busiest first.
-type List struct {
-	Rows        []*Row
-	Approximate bool
+// Bar is one step of a timeline.
+type Bar struct {
+	Start time.Time
+	Point
 }
 
-// Sum adds up this tally alone.
-func (t *Tally) Sum(q Query) *Sum { return t.gather(q).finish() }
-
-// SumStored adds up this tally and those that other servers and earlier processes have saved.
-func (t *Tally) SumStored(ctx context.Context, l *ledger.Ledger, q Query) *Sum {
-	g := t.gather(q)
-	if g.sum.StoreErr = g.addStored(ctx, l); g.sum.StoreErr == nil {
-		g.sum.StoreErr = g.addStoredEpisodes(ctx, l)
-	}
-	return g.finish()
-}
-
-// gathering is a sum in the making.
-type gathering struct {
-	Query
-	tally   *Tally
-	periods []period
-	bucket  *bucket
-	sum     Sum
-}
-
-// period is a day or an hour that the sum covers.
+// period is a day or an hour that a sum covers.
 type period struct {
-	ring  *ring
+	ring
 	start int64
+}
+
+// Sum adds up this tally and, unless l is nil, those that other servers and earlier processes have saved.
+func (t *Tally) Sum(ctx context.Context, l *ledger.Ledger, q Query) *Sum {
+	sum := &Sum{query: q, anonymize: t.anonymize.Load(), bucket: newBucket(math.MinInt64, t.step), Episodes: t.Episodes(q.Now)}
+	if t.replay {
+		sum.addReplay(&t.shards[0])
+	} else {
+		sum.addHistory(ctx, t, l)
+	}
+	sum.finish()
+	return sum
+}
+
+func (s *Sum) addReplay(only *shard) {
+	only.mu.Lock()
+	defer only.mu.Unlock()
+	for _, b := range only.buckets {
+		s.From, s.To = unix(b.Start), unix(b.end)
+		s.addBucket(b)
+	}
+}
+
+// plan takes whole days where it can, and hours for a part of a day while they are still kept.
+func (s *Sum) plan() {
+	q, now := s.query, s.query.Now.Unix()
+	from, to := floor(now, day)-keptDays*day, floor(now, day)+day
+	if !q.Since.IsZero() {
+		from = max(from, floor(q.Since.Unix(), hour))
+	}
+	if s.To = unix(now); !q.Until.IsZero() {
+		s.To, to = q.Until.UTC(), floor(q.Until.Add(-time.Nanosecond).Unix(), hour)+hour
+	}
+	for start := floor(from, day); start < to; start += day {
+		first, end := max(from, start), min(to, start+day)
+		if end-first == day || !hours.expiry(first).After(q.Now) {
+			s.periods = append(s.periods, period{days, start})
+			continue
+		}
+		for ; first < end && first <= now; first += hour {
+			s.periods = append(s.periods, period{hours, first})
+		}
+	}
+	if !q.Since.IsZero() && len(s.periods) > 0 {
+		s.From = unix(s.periods[0].start)
+	}
+}
+
+func (p period) holds(b *bucket) bool { return floor(b.Start, p.span) == p.start }
+
+func (s *Sum) addHistory(ctx context.Context, t *Tally, l *ledger.Ledger) {
+	s.plan()
+	h, q := &t.history, s.query
+	h.mu.Lock()
+	t.collect()
+	if slices.ContainsFunc(s.periods, func(p period) bool { return p.holds(h.open) }) || q.Until.IsZero() && h.open.Start > q.Now.Unix() {
+		s.addBucket(h.open)
+	}
+	own := maps.Clone(h.closed)
+	h.mu.Unlock()
+
+	// What this process has in memory stands in for what it has saved.
+	notesIn := func(folder string) (notes []ledger.Note) {
+		if l != nil && s.StoreErr == nil {
+			notes, s.StoreErr = l.Notes(ctx, folder, q.Now)
+		}
+		notes = slices.DeleteFunc(notes, func(note ledger.Note) bool { return note.Name == folder+h.process })
+		if note, ok := own[folder]; ok {
+			notes = slices.Insert(notes, 0, note)
+		}
+		return notes
+	}
+	// The open hours are read first. One that is closed meanwhile is then met
+	// twice, which its serial shows; in the other order it would be missed.
+	open := notesIn(openFolder)
+	closed := map[string][]*bucket{} // by process
+	for _, p := range s.periods {
+		s.read(notesIn(p.folder(p.start)), func(process string, b *bucket) {
+			if b.Start == p.start {
+				s.addBucket(b)
+				closed[process] = append(closed[process], &bucket{Start: b.Start, Serial: b.Serial})
+			}
+		})
+	}
+	s.read(open, func(process string, b *bucket) {
+		for _, e := range b.Episodes {
+			s.Episodes = append(s.Episodes, e.asOf(q.Now))
+		}
+		for _, p := range s.periods {
+			if p.holds(b) && !slices.ContainsFunc(closed[process], func(c *bucket) bool { return c.Start == p.start && c.Serial >= b.Serial }) {
+				s.addBucket(b)
+			}
+		}
+	})
+}
+
+func (s *Sum) read(notes []ledger.Note, use func(process string, b *bucket)) {
+	for _, note := range notes {
+		switch b, err := decode(note.Value, rowsPerFolder/len(notes), s.query.Site); {
+		case errors.Is(err, errVersion):
+			s.Foreign++
+		case err != nil:
+			s.Damaged++
+		default:
+			use(path.Base(note.Name), b)
+		}
+	}
 }
 
 func covers(site, kept string) bool {
@@ -92,160 +185,56 @@ func covers(site, kept string) bool {
 	return site == "" || ledger.SameSite(site, kept) || len(site) > maxName && kept == keptSite(site)
 }
 
-func (t *Tally) gather(q Query) *gathering {
-	g := &gathering{Query: q, tally: t, bucket: t.emptyBucket(0), sum: Sum{Points: map[int64]*Point{}, Episodes: t.Episodes(q.Now)}}
-	h := &t.history
-	if !t.replay {
-		g.periods = h.plan(q)
-	}
-	h.mu.Lock()
-	h.file()
-	open, closed := t.copyOpen(), make([]slot, len(g.periods))
-	for i, p := range g.periods {
-		closed[i] = p.ring.slots[p.ring.index(p.start)]
-	}
-	h.mu.Unlock()
-	if _, ok := g.periodOf(open.Start); ok || t.replay || q.Until.IsZero() && open.Start > q.Now.Unix() {
-		g.add(open)
-	}
-	for i, p := range g.periods {
-		if b, err := decode(closed[i].data, maxRows, g.Site); err == nil && b.Start == p.start {
-			g.add(b)
-		}
-	}
-	return g
-}
-
-// plan takes whole days where it can, and hours for a part of a day while they are still kept.
-func (h *history) plan(q Query) (periods []period) {
-	now := q.Now.Unix()
-	from, to := floor(now, day)-keptDays*day, floor(now, day)+day
-	if !q.Since.IsZero() {
-		from = max(from, floor(q.Since.Unix(), hour))
-	}
-	if !q.Until.IsZero() {
-		to = floor(q.Until.Add(-time.Nanosecond).Unix(), hour) + hour
-	}
-	for start := floor(from, day); start < to; start += day {
-		first, end := max(from, start), min(to, start+day)
-		if end-first == day || !h.hours.expiry(first).After(q.Now) {
-			periods = append(periods, period{h.days, start})
+func (s *Sum) addBucket(b *bucket) {
+	s.bucket.Step = max(s.bucket.Step, b.Step)
+	for name, counts := range b.Sites {
+		s.Crowded = s.Crowded || name == OtherSites
+		if !covers(s.query.Site, name) {
 			continue
 		}
-		for ; first < end && first <= now; first += hour {
-			periods = append(periods, period{h.hours, first})
+		if s.bucket.Sites[name] == nil && len(s.bucket.Sites) > 8*maxSites {
+			name, s.Crowded = OtherSites, true
 		}
+		s.bucket.addSite(name, counts)
 	}
-	return periods
-}
-
-func (g *gathering) periodOf(at int64) (period, bool) {
-	for _, p := range g.periods {
-		if p.start <= at && at < p.start+p.ring.span {
-			return p, true
-		}
-	}
-	return period{}, false
-}
-
-// addStored reads the open hours first. One that is closed meanwhile is then met
-// twice, which its serial shows; in the other order it would be missed.
-func (g *gathering) addStored(ctx context.Context, l *ledger.Ledger) error {
-	open, err := l.Notes(ctx, openFolder, g.Now)
-	type origin struct {
-		process string
-		start   int64
-	}
-	serials := map[origin]uint64{}
-	for _, p := range g.periods {
-		if err != nil {
-			break
-		}
-		var notes []ledger.Note
-		notes, err = l.Notes(ctx, p.ring.folder(p.start), g.Now)
-		g.read(notes, func(process string, b *bucket) bool {
-			serials[origin{process, b.Start}] = b.Serial
-			return b.Start == p.start
-		})
-	}
-	g.read(open, func(process string, b *bucket) bool {
-		p, wanted := g.periodOf(b.Start)
-		serial, closed := serials[origin{process, p.start}]
-		return wanted && (!closed || b.Serial > serial)
-	})
-	return err
-}
-
-func (g *gathering) read(notes []ledger.Note, counts func(process string, b *bucket) bool) {
-	for _, note := range notes {
-		process := path.Base(note.Name)
-		if process == g.tally.history.process {
-			continue
-		}
-		switch b, err := decode(note.Value, rowsPerFolder/len(notes), g.Site); {
-		case errors.Is(err, errVersion):
-			g.sum.Foreign++
-		case err != nil:
-			g.sum.Damaged++
-		case counts(process, b):
-			g.add(b)
-		}
-	}
-}
-
-func (g *gathering) add(b *bucket) {
-	g.bucket.Step = max(g.bucket.Step, b.Step)
-	for name, s := range b.Sites {
-		g.sum.Crowded = g.sum.Crowded || name == OtherSites
-		if !covers(g.Site, name) {
-			continue
-		}
-		if g.bucket.Sites[name] == nil && len(g.bucket.Sites) > 8*maxSites {
-			name, g.sum.Crowded = OtherSites, true
-		}
-		g.bucket.addSite(name, s)
-	}
-	anonymize := g.tally.anonymize.Load()
 	// Busy rows go first, so that theirs are the examples.
-	for _, r := range slices.SortedFunc(maps.Values(b.rows), BusiestFirst) {
-		if !covers(g.Site, r.Site) {
+	for _, held := range b.busiestRows() {
+		r := *held
+		if !covers(s.query.Site, r.Site) {
 			continue
 		}
 		if r.Section == Bots || r.Section == Addresses || r.Section == Forgeries {
 			r.Site = ""
 		}
 		// The row may be from before the owner asked for it, or from a server that does not.
-		if anonymize && r.Kind == agent.Person {
+		if s.anonymize && r.Kind == agent.Person {
 			r.From, r.Address = clientip.Truncate(r.From), clientip.Truncate(r.Address)
 		}
-		g.bucket.row(r.Key).add(r)
+		s.bucket.row(r.Key).add(&r)
 	}
 }
 
-func (g *gathering) finish() *Sum {
-	sum := &g.sum
-	sum.Step = g.bucket.Step
-	chart := &siteCounts{Points: sum.Points}
-	for _, name := range g.bucket.busiestSites() {
-		s := g.bucket.Sites[name]
-		s.unmask()
-		sum.add(&s.Totals)
-		sum.Sites = append(sum.Sites, SiteTotals{name, s.Totals})
-		for at, p := range s.Points {
-			g.bucket.point(chart, at).add(p)
+func (s *Sum) finish() {
+	all := &siteCounts{Points: map[int64]*Point{}}
+	for _, name := range s.bucket.busiestSites() {
+		site := s.bucket.Sites[name]
+		site.unmask()
+		s.add(&site.Totals)
+		s.Sites = append(s.Sites, SiteTotals{name, site.Totals})
+		for at, p := range site.Points {
+			s.bucket.point(all, at).add(p)
 		}
 	}
-	sum.From, sum.To = g.span()
-	g.finishEpisodes()
-	missing := sum.Offered
-	for _, r := range slices.SortedFunc(maps.Values(g.bucket.rows), BusiestFirst) {
-		sum.Lists[r.Section].Rows = append(sum.Lists[r.Section].Rows, r)
+	s.setTimeline(all.Points)
+	s.finishEpisodes()
+	missing := s.Offered
+	for _, r := range s.bucket.busiestRows() {
+		s.Lists[r.Section].Rows = append(s.Lists[r.Section].Rows, r)
 		missing[r.Section] -= r.events()
 	}
 	for section, n := range missing {
-		sum.Lists[section].Approximate = n > 0
+		s.Lists[section].Approximate = n > 0
 	}
-	return sum
 }
 
 // unmask moves requests to whom they turned out to belong: a reader's first page to the readers,
@@ -273,31 +262,25 @@ func (s *siteCounts) unmask() {
 	}
 }
 
-func (g *gathering) span() (from, to time.Time) {
-	if g.tally.replay {
-		return g.tally.replayed()
+// setTimeline also starts a sum that was given no start at its first point.
+func (s *Sum) setTimeline(points map[int64]*Point) {
+	first, last := s.To.Unix(), s.To.Unix()-1
+	for at := range points {
+		first, last = min(first, at), max(last, at)
 	}
-	if to = unix(g.Now.Unix()); !g.Until.IsZero() {
-		to = g.Until.UTC()
+	if s.From.IsZero() {
+		s.From = unix(first)
 	}
-	if !g.Since.IsZero() && len(g.periods) > 0 {
-		return unix(g.periods[0].start), to
+	if s.Step = s.bucket.Step; len(points) == 0 {
+		return
 	}
-	from = to
-	for at := range g.sum.Points {
-		if at < from.Unix() {
-			from = unix(at)
-		}
+	first = min(first, s.From.Unix())
+	s.Step = WiderStep(s.Step, (last-first)/maxBars+1)
+	first = min(floor(first, s.Step), floor(last, s.Step)-(minBars-1)*s.Step)
+	for at := first; at <= last; at += s.Step {
+		s.Timeline = append(s.Timeline, Bar{Start: unix(at)})
 	}
-	return from, to
-}
-
-func (t *Tally) replayed() (from, to time.Time) {
-	s := &t.shards[0]
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.first > s.last {
-		return from, to
+	for at, p := range points {
+		s.Timeline[(at-first)/s.Step].add(p)
 	}
-	return unix(s.first), unix(s.last)
 }

@@ -8,7 +8,6 @@ package tally
 
 import (
 	"crypto/rand"
-	"math"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,19 +17,20 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/network"
 )
 
-const (
-	shardCount = 8
-	// shardRows is less than maxRows, as a shard holds only a minute of a part of the addresses.
-	shardRows = 1024
-)
+const shardCount = 4
 
 // Tally counts visits in bounded memory, and is safe for concurrent use.
 // Totals are exact. A list keeps its busiest rows, whose counts may be low and are never high.
 type Tally struct {
 	replay    bool
+	step      int64 // of its points, at the finest
+	shardRows int
+	// admitOneIn thins out the new rows of a list that has overflowed. A flood then
+	// costs little, and a busy client still gets in soon.
+	admitOneIn uint64
+
 	anonymize atomic.Bool
 	networks  atomic.Pointer[network.DB]
-	openHour  atomic.Int64 // its start; zero before the first request
 
 	shards   [shardCount]shard
 	history  history
@@ -38,63 +38,38 @@ type Tally struct {
 }
 
 type shard struct {
-	mu       sync.Mutex
-	bucket   *bucket
-	requests uint64 // in the bucket
-	// The times of a replay's earliest and latest request.
-	first, last int64
-
+	mu        sync.Mutex
+	buckets   []*bucket // one for each hour since it was emptied
 	newcomers [newcomerSlots]newcomer
 }
 
 // New returns a tally for a running server. It keeps today and the seven days before.
-func New() *Tally { return newTally(false) }
-
-// NewReplay returns a tally for logs of any span, in any order. It keeps all of
-// them as one period, so it cannot be saved, and Query.Since does not apply.
-func NewReplay() *Tally { return newTally(true) }
-
-func newTally(replay bool) *Tally {
-	t := &Tally{replay: replay, history: newHistory(strings.ToLower(rand.Text()[:16]))}
-	t.history.open = t.emptyBucket(0)
-	for i := range t.shards {
-		s := &t.shards[i]
-		s.bucket, s.first, s.last = t.emptyBucket(0), math.MaxInt64, math.MinInt64
-	}
+func New() *Tally {
+	t := &Tally{step: 5 * minute, shardRows: maxRows / shardCount, admitOneIn: 64}
+	t.history = history{process: strings.ToLower(rand.Text()[:16]), open: newBucket(0, t.step), closed: map[string]ledger.Note{}}
 	return t
 }
 
-func (t *Tally) emptyBucket(start int64) *bucket {
+// NewReplay returns a tally for logs of any span, in any order. It keeps all of them in one
+// bucket of its first shard, so it cannot be saved, and Query.Since does not apply.
+// It admits more rows, since any long log overflows, and not only a flood.
+func NewReplay() *Tally {
+	return &Tally{replay: true, step: minute, shardRows: maxRows, admitOneIn: 8}
+}
+
+// bucketAt returns the bucket for a request made at now. The caller holds the shard's lock.
+func (t *Tally) bucketAt(s *shard, now int64) *bucket {
+	switch n := len(s.buckets); {
+	case t.replay && n == 0:
+		s.buckets = append(s.buckets, newBucket(now, t.step))
+	case !t.replay && (n == 0 || now >= s.buckets[n-1].Start+hour):
+		s.buckets = append(s.buckets, newBucket(floor(now, hour), t.step))
+	}
+	b := s.buckets[len(s.buckets)-1]
 	if t.replay {
-		return newBucket(start, minute)
+		b.Start, b.end = min(b.Start, now), max(b.end, now)
 	}
-	return newBucket(start, 5*minute)
-}
-
-// collect empties the shards into the open hour. The caller holds the history's lock.
-func (t *Tally) collect() {
-	h := &t.history
-	for i := range t.shards {
-		s, counted := &t.shards[i], (*bucket)(nil)
-		s.mu.Lock()
-		if s.requests > 0 {
-			counted, s.bucket, s.requests = s.bucket, t.emptyBucket(0), 0
-		}
-		s.mu.Unlock()
-		if counted != nil {
-			h.open.add(counted)
-			h.open.bound(maxRows)
-			h.unsaved = true
-		}
-	}
-}
-
-// copyOpen returns the open hour as it is now. The caller holds the history's lock.
-func (t *Tally) copyOpen() *bucket {
-	t.collect()
-	open := t.emptyBucket(t.openHour.Load())
-	open.add(t.history.open)
-	return open
+	return b
 }
 
 // SetAnonymize has people's addresses truncated before they are kept or shown.

@@ -16,6 +16,7 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/report"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
 	tt "github.com/caddygatekeeper/caddy-gatekeeper/internal/tally/tallytest"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
 )
 
@@ -110,7 +111,7 @@ func TestReplayOfAnySpanInAnyOrder(t *testing.T) {
 	equal(t, "chart", charted(r), n+1)
 	equal(t, "from", r.From.Year(), 1960)
 	equal(t, "to", r.To, tt.Noon)
-	if points := len(counts.Sum(tally.Query{}).Points); len(r.Timeline) > 101 || points > n/3 {
+	if points := counts.Points(); len(r.Timeline) > 101 || points > n/3 {
 		t.Errorf("%d bars from %d points", len(r.Timeline), points)
 	}
 }
@@ -236,6 +237,48 @@ func TestRecordDoesNotAllocate(t *testing.T) {
 	}
 }
 
+// strangers returns visits that never repeat an address or a User-Agent. Three in four are refused.
+func strangers() func(n int) *visit.Visit {
+	kinds := []*tt.Visit{
+		tt.Unproven(), tt.Unproven().Refused(reason.Swarm), tt.Stranger(""), tt.Stranger("").Refused(reason.Swarm),
+		tt.Stranger("").Refused(reason.Unidentified), tt.Stranger("").Refused(reason.Trapped),
+		tt.Bot("GPTBot", agent.AITraining, verify.None).Breaking(2, "Disallow: /"),
+		tt.Bot("Googlebot", agent.Search, verify.Refuted).Refused(reason.Spoofed),
+	}
+	var digits strings.Builder
+	for n := range 1 << 20 {
+		fmt.Fprintf(&digits, "/wiki/%07d", n)
+	}
+	return func(n int) *visit.Visit {
+		v, unique := kinds[n%len(kinds)], digits.String()[n%(1<<20)*13:][:13]
+		v.Address, v.UserAgent, v.Target = tt.NthAddress(n), unique, unique
+		if v.Kind == agent.Crawler && v.Entry == nil {
+			v.Name = unique
+		}
+		return &v.Visit
+	}
+}
+
+// BenchmarkFloodAndSave is a minute of a flood, and the save that ends it.
+func BenchmarkFloodAndSave(b *testing.B) {
+	next, l, n := strangers(), tt.NewLedger(), 0
+	before, counts := heap(), tally.New()
+	minute := func() {
+		for range 100_000 {
+			n++
+			counts.Record(next(n))
+		}
+	}
+	for b.Loop() {
+		minute()
+		counts.Save(l, tt.Noon)
+	}
+	minute()
+	b.ReportMetric(float64(heap()-before)/1e6, "MB-held")
+	runtime.KeepAlive(counts)
+	runtime.KeepAlive(next)
+}
+
 func BenchmarkRecord(b *testing.B) {
 	for name, v := range usualVisits() {
 		b.Run(name, func(b *testing.B) {
@@ -245,6 +288,12 @@ func BenchmarkRecord(b *testing.B) {
 			}
 		})
 	}
+	b.Run("strangers", func(b *testing.B) {
+		counts, next := tally.New(), strangers()
+		for n := 0; b.Loop(); n++ {
+			counts.Record(next(n))
+		}
+	})
 	b.Run("flood", func(b *testing.B) {
 		counts, v := tally.New(), tt.Bot("GPTBot", agent.AITraining, verify.None).Breaking(2, "Disallow: /")
 		for n := 0; b.Loop(); n++ {

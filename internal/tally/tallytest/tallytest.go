@@ -60,6 +60,7 @@ func Stranger(name string) *Visit {
 func Bot(name string, purpose agent.Purpose, proof verify.Proof) *Visit {
 	t := Stranger(name)
 	t.Entry, t.Purpose, t.Proof = &agent.Entry{Name: name, Purpose: purpose}, purpose, proof
+	t.Facts.Client.Proof = proof
 	if purpose.Helps() {
 		t.Kind = agent.Helper
 	}
