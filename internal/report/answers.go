@@ -74,28 +74,21 @@ func (l *layout) todo() answer {
 
 // Headline is the report in two sentences.
 func (l *layout) Headline() string {
-	blocked := l.Refused + l.WouldRefuse
+	if l.Requests == 0 {
+		return l.either("No requests were counted.", "The logs hold no requests.")
+	}
 	share := func(n int64) string { return fmt.Sprintf("%s (%s)", number(n), percent(n, l.Requests)) }
 	bots := fmt.Sprintf("Bots made %s of %s", percent(l.AllBots.Requests, l.Requests), plural(l.Requests, "request"))
 	if l.looksCrawled() {
 		bots += ", and unproven browsers " + percent(l.Unproven, l.Requests)
 	}
-	bots += ". The gate "
-	switch {
-	case l.Requests == 0 && l.Replay:
-		return "The logs hold no requests."
-	case l.Requests == 0:
-		return "No requests were counted."
-	case l.mixed():
-		return bots + fmt.Sprintf("refused %s, and would have refused %s more.", share(l.Refused), number(l.WouldRefuse))
-	case l.Replay && blocked == 0:
-		return bots + "would have refused none."
-	case blocked == 0:
-		return bots + "refused none."
-	case l.Replay || l.WouldRefuse > 0:
-		return bots + "would have refused " + share(blocked) + "."
+	refused := "none"
+	if l.mixed() {
+		refused = fmt.Sprintf("%s, and would have refused %s more", share(l.Refused), number(l.WouldRefuse))
+	} else if n := l.Refused + l.WouldRefuse; n > 0 {
+		refused = share(n)
 	}
-	return bots + "refused " + share(blocked) + "."
+	return fmt.Sprintf("%s. The gate %s %s.", bots, l.either("refused", "would have refused"), refused)
 }
 
 func (b Blind) words() (unseen []string) {
@@ -115,24 +108,24 @@ func (b Blind) words() (unseen []string) {
 }
 
 func (l *layout) bother() answer {
-	a := answer{Question: "Was anyone bothered?", Value: "Yes", Sentence: l.botherSentence(), Tone: "alarm"}
-	switch {
-	case l.anyBothered() && (l.Replay || l.Refused+l.Continued == 0):
-		a.Value = "Would be"
-	case l.anyBothered() && l.onlyAsked():
-		a.Value, a.Tone = "Only asked", "warn"
-	case l.anyBothered():
-	case l.unsure():
-		a.Value, a.Tone = "None seen", ""
-	default:
-		a.Value, a.Tone = "No", "calm"
-	}
+	a := answer{Question: "Was anyone bothered?", Value: "Yes", Sentence: l.whatWasRefused(), Tone: "alarm"}
 	if l.Replay {
 		a.Question = "Would anyone be bothered?"
-		a.Value = strings.Replace(a.Value, "Would be", "Yes", 1)
+	}
+	switch nobody := "person or wanted program " + l.either("was", "would have been") + " refused."; {
+	case !l.anyBothered() && l.unsure():
+		a.Value, a.Tone, a.Sentence = "None seen", "", "As far as can be told, no "+nobody
+	case !l.anyBothered():
+		a.Value, a.Tone, a.Sentence = "No", "calm", "No "+nobody
+	case l.Replay:
+	case l.Refused+l.Continued == 0:
+		a.Value = "Would be"
+	case l.onlyAsked():
+		a.Value, a.Tone = "Only asked", "warn"
 	}
 	if n := l.Bothered.Unproven.Requests; n > 0 {
-		a.Details = append(a.Details, fmt.Sprintf("Unproven browsers had %s %s. People among them can press Continue.", plural(n, "request"), l.refusedWord()))
+		refused := plural(n, "request") + l.either(" refused", " that would have been refused")
+		a.Details = append(a.Details, "Unproven browsers had "+refused+". People among them can press Continue.")
 	}
 	a.Details = details(append(a.Details, l.whoWasRefused(RefusedClient.label)...)...)
 	return a
@@ -159,25 +152,8 @@ func (l *layout) unsure() bool {
 		l.Bothered.Unproven.Requests > 0 || slices.ContainsFunc(l.MaybeWrong.Rows, func(d RefusedClient) bool { return d.Kind == agent.Person })
 }
 
-func (l *layout) refusedWord() string {
-	if l.Blocked == wouldRefuseTitle {
-		return "that would have been refused"
-	}
-	return "refused"
-}
-
-func (l *layout) botherSentence() string {
+func (l *layout) whatWasRefused() string {
 	people, programs := l.Bothered.People, l.Bothered.Programs
-	was := "was"
-	if l.Blocked == wouldRefuseTitle {
-		was = "would have been"
-	}
-	switch {
-	case !l.anyBothered() && l.unsure():
-		return "As far as can be told, no person or wanted program " + was + " refused."
-	case !l.anyBothered():
-		return "No person or wanted program " + was + " refused."
-	}
 	var sentences []string
 	tell := func(verb string, people, programs int64) {
 		var parts []string

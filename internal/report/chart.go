@@ -50,7 +50,7 @@ func (l *layout) Chart() *chart {
 	if peak == 0 {
 		return nil
 	}
-	c := &chart{Caption: "Requests per " + stepName(l.StepSeconds) + ", UTC"}
+	c := &chart{Caption: "Requests per " + seconds(l.StepSeconds) + ", UTC"}
 	unit := roundUnit(float64(peak) / 5)
 	ceiling := math.Ceil(float64(peak)/unit) * unit
 	for level := 0.0; level <= ceiling; level += unit {
@@ -91,7 +91,7 @@ func (l *layout) LayerNames() []string {
 }
 
 func (l *layout) timeTicks(most int64) (ticks []tick) {
-	step, bars := max(l.StepSeconds, minute), len(l.Timeline)
+	step, bars := max(l.StepSeconds, 60), len(l.Timeline)
 	apart := tally.WiderStep(step, step*int64(bars)/most)
 	for i, p := range l.Timeline {
 		// A label at the very edge would hang out of the picture.
@@ -103,6 +103,7 @@ func (l *layout) timeTicks(most int64) (ticks []tick) {
 }
 
 func timeLabel(at, apart int64) string {
+	const day = 24 * 60 * 60
 	switch {
 	case apart > 30*day:
 		return "Jan 2006"

@@ -65,14 +65,14 @@ func bySite(rows []*tally.Row) map[string][]*tally.Row {
 }
 
 func (r *Report) setCost(sum *tally.Sum, rows int) {
-	seconds := func(of tally.Visitor) float64 {
+	timeOf := func(of tally.Visitor) float64 {
 		took := max(0, sum.Time[of]).Seconds()
 		r.Cost.Total += took
 		return took
 	}
 	c := &r.Cost
-	c.Readers, c.Unproven, c.Disguised = seconds(tally.Reader), seconds(tally.Unproven), seconds(tally.Impostor)
-	c.Helpers, c.VerifiedCrawlers, c.UnverifiedCrawlers = seconds(tally.Helper), seconds(tally.VerifiedCrawler), seconds(tally.OtherCrawler)
+	c.Readers, c.Unproven, c.Disguised = timeOf(tally.Reader), timeOf(tally.Unproven), timeOf(tally.Impostor)
+	c.Helpers, c.VerifiedCrawlers, c.UnverifiedCrawlers = timeOf(tally.Helper), timeOf(tally.VerifiedCrawler), timeOf(tally.OtherCrawler)
 
 	shapes, networks := sum.Lists[tally.Shapes], sum.Lists[tally.Networks]
 	var saved, observed time.Duration

@@ -97,12 +97,7 @@ func (w Webhook) Announce(ctx context.Context, e episode.Episode) error {
 	shown := e
 	shown.Lane = plainWords(e.Lane)
 	lines := []string{fmt.Sprintf("Gatekeeper: %s %s on %s.", what, verb, plainWords(e.Site)), whatCame(shown), whatWasDone(e)}
-	_, err := backoff.Retry(ctx, func() (bool, error) {
-		retry, err := w.tell(ctx, lines, message{Episode: &e})
-		if !retry {
-			err = backoff.Permanent(err)
-		}
-		return retry, err
-	}, backoff.WithMaxElapsedTime(time.Minute))
+	post := func() (struct{}, error) { return struct{}{}, w.tell(ctx, lines, message{Episode: &e}) }
+	_, err := backoff.Retry(ctx, post, backoff.WithMaxElapsedTime(time.Minute))
 	return err
 }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"bufio"
 	"errors"
 	"io"
 	"os"
@@ -25,8 +24,7 @@ func writeWhole(name string, write func(io.Writer) error) error {
 	}
 	// A file system without modes is no reason to lose the report.
 	_ = temp.Chmod(0o640)
-	buffered := bufio.NewWriter(temp)
-	if err = errors.Join(write(buffered), buffered.Flush(), temp.Sync(), temp.Close()); err == nil {
+	if err = errors.Join(write(temp), temp.Sync(), temp.Close()); err == nil {
 		err = os.Rename(temp.Name(), name)
 	}
 	if err != nil {

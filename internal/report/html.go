@@ -16,7 +16,6 @@ import (
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/admin"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/finding"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
@@ -139,12 +138,6 @@ func (p page) link(rows, page int) string {
 	return "?" + query.Encode()
 }
 
-// FirstProblems are few, so that the answers stay on a phone's first screen.
-func (p page) FirstProblems() []finding.Finding { return p.Problems[:min(len(p.Problems), 2)] }
-
-// OtherProblems are folded away.
-func (p page) OtherProblems() []finding.Finding { return p.Problems[len(p.FirstProblems()):] }
-
 // pageTable is a table with the page that it is on, since a template takes one value.
 type pageTable struct {
 	table
@@ -153,17 +146,6 @@ type pageTable struct {
 
 // With pairs a table with the page.
 func (p page) With(t table) pageTable { return pageTable{t, p} }
-
-// First is the table that says who was bothered, which stands above the chart.
-func (p page) First() []table {
-	if len(p.Tables) > 0 && p.Tables[0].ID == wantedID {
-		return p.Tables[:1]
-	}
-	return nil
-}
-
-// Rest is the other tables.
-func (p page) Rest() []table { return p.Tables[len(p.First()):] }
 
 // Found is the bans and allowances that a search found, so that each can be ended from there.
 func (p page) Found() table {

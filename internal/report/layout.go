@@ -131,10 +131,8 @@ func (o leftOut) Footnotes() (notes []string) {
 }
 
 func (r *Report) layOut() *layout {
-	l := &layout{Report: r, Title: text.Printable(cmp.Or(r.Site, "All sites")), Blocked: "Refused"}
-	if r.Replay || r.WouldRefuse > 0 && r.Refused == 0 {
-		l.Blocked = wouldRefuseTitle
-	}
+	l := &layout{Report: r, Title: text.Printable(cmp.Or(r.Site, "All sites"))}
+	l.Blocked = l.either("Refused", wouldRefuseTitle)
 	if r.From.Equal(r.To) && !r.To.IsZero() {
 		l.Period = "At " + clock(r.To) + " UTC"
 	} else if !r.To.IsZero() {
@@ -154,6 +152,14 @@ func (r *Report) layOut() *layout {
 		}
 	}
 	return l
+}
+
+// either chooses the words for a gate that refuses, or for one that only observes or replays.
+func (l *layout) either(did, would string) string {
+	if l.Replay || l.WouldRefuse > 0 && l.Refused == 0 {
+		return would
+	}
+	return did
 }
 
 // mixed reports whether some sites refuse while others only observe.

@@ -71,68 +71,55 @@ func (s *Schedule) Run(ctx context.Context) {
 	case <-ctx.Done():
 		return
 	}
-	every, retries := s.Every, backoff.NewExponentialBackOff()
+	retries := backoff.NewExponentialBackOff()
 	retries.InitialInterval, retries.Multiplier, retries.MaxInterval = time.Second, 4, maxPause
-	var nextTry time.Time
-	for began, warned := s.Now(), false; ctx.Err() == nil; {
-		now := s.Now()
+	for began := s.Now(); ctx.Err() == nil; {
+		var grace time.Duration
 		if s.Source.Ledger.Shared() {
-			now = now.Add(-min(fleetGrace, every/2))
+			grace = min(fleetGrace, s.Every/2)
 		}
-		last := period{now.Truncate(every).UTC(), every}
-		wake := s.Now().Add(min(last.end.Add(every).Sub(now), maxNap))
-		if s.State.done.length != every || last.end.After(s.State.done.end) {
-			err := s.settle(ctx, last, !last.end.After(began))
-			if err == nil {
-				s.State.done, nextTry = last, time.Time{}
-			} else if !warned && ctx.Err() == nil {
-				s.Logger.Warn("the scheduled report waits for the store, which decides the server that sends it", "error", err)
-			}
-			warned = err != nil
+		last := period{s.Now().Add(-grace).Truncate(s.Every).UTC(), s.Every}
+		if s.State.done.length != last.length || last.end.After(s.State.done.end) {
+			s.settle(ctx, last, !last.end.After(began))
 		}
-		if !s.Now().Before(nextTry) {
-			if s.sendOwed(ctx) {
-				retries.Reset()
-			} else {
-				nextTry = s.Now().Add(retries.NextBackOff())
-			}
+		nap := maxNap
+		if s.sendOwed(ctx) {
+			retries.Reset()
+		} else {
+			nap = retries.NextBackOff()
 		}
-		if nextTry.After(s.Now()) && nextTry.Before(wake) {
-			wake = nextTry
+		select {
+		case <-time.After(min(nap, last.end.Add(s.Every+grace).Sub(s.Now()))):
+		case <-ctx.Done():
 		}
-		sleep(ctx, wake.Sub(s.Now()))
 	}
 }
 
 // settle writes a period's report and notes that the webhook is owed it, unless another server or an earlier process has.
-func (s *Schedule) settle(ctx context.Context, p period, late bool) error {
+func (s *Schedule) settle(ctx context.Context, p period, late bool) {
 	// Once the claim is made nobody else will send the report, so a reload must not interrupt.
 	steady, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 	defer cancel()
 	first, err := s.Source.Ledger.Claim(steady, fmt.Sprintf("report-%d-%d", p.length.Milliseconds(), p.end.UnixMilli()), 2*p.length+time.Minute)
-	switch {
-	case err != nil && s.Source.Ledger.Shared():
-		return err
-	case err == nil && !first:
-		return nil
+	if err != nil && s.Source.Ledger.Shared() {
+		s.Logger.Warn("the scheduled report waits for the store, which decides the server that sends it", "error", err)
+		return
 	}
-	r, err := s.Source.Report(context.WithoutCancel(ctx), p.query(s.Now()))
-	if err != nil {
-		return err
+	s.State.done = p
+	if err == nil && !first {
+		return
 	}
+	r, _ := s.Source.Report(context.WithoutCancel(ctx), p.query(s.Now())) // only a context that ends can fail it
 	// Nothing is owed for a period in which the gate was not running.
 	if late && r.Requests == 0 {
-		return nil
+		return
 	}
-	if s.Dir != "" {
-		_ = s.tell("to", "the scheduled report could not be written", writeFiles(s.Dir, r)) // the webhook may still work
-	}
+	_ = s.write(r) // the webhook may still work
 	if s.Webhook.URL != "" {
 		name := fmt.Sprintf(owedName, p.end.UnixMilli(), p.length.Milliseconds())
 		s.Source.Ledger.PutNote(ledger.Note{Name: name, Expires: s.Now().Add(min(max(maxOwed*p.length, time.Hour), longestOwed))})
 		_ = s.Source.Ledger.Sync(steady) // until the store takes the note, it waits in memory
 	}
-	return nil
 }
 
 // sendOwed posts the reports that the webhook has not had, the oldest first, and reports whether there is no need to try again.
@@ -156,16 +143,31 @@ func (s *Schedule) sendOwed(ctx context.Context) (settled bool) {
 		if err != nil {
 			return false
 		}
-		retry, err := s.Webhook.send(ctx, r)
-		if err != nil && ctx.Err() != nil {
-			return false
-		}
-		if s.tell("webhook", "the scheduled report could not be sent to the webhook", err) != nil && retry {
+		err = s.post(ctx, r)
+		if _, permanent := errors.AsType[*backoff.PermanentError](err); err != nil && !permanent {
 			return false
 		}
 		store.PutNote(ledger.Note{Name: note.Name, Expires: s.Now().Add(-time.Second)})
 	}
 	return true
+}
+
+func (s *Schedule) write(r *Report) error {
+	if s.Dir == "" {
+		return nil
+	}
+	return s.tell("to", "the report could not be written", writeFiles(s.Dir, r))
+}
+
+func (s *Schedule) post(ctx context.Context, r *Report) error {
+	if s.Webhook.URL == "" {
+		return nil
+	}
+	err := s.Webhook.send(ctx, r)
+	if err != nil && ctx.Err() != nil {
+		return ctx.Err() // no fault of the webhook's
+	}
+	return s.tell("webhook", "the report could not be sent to the webhook", err)
 }
 
 // tell has doctor show a failure until the next delivery by that option works, and returns it.
@@ -198,23 +200,5 @@ func (s *Schedule) SendNow(ctx context.Context, q Query) (Sent, error) {
 	if err != nil {
 		return Sent{}, err
 	}
-	var unwritten, unsent error
-	if s.Dir != "" {
-		unwritten = s.tell("to", "the report could not be written", writeFiles(s.Dir, r))
-	}
-	if s.Webhook.URL != "" {
-		_, err := s.Webhook.send(ctx, r)
-		unsent = s.tell("webhook", "the report could not be sent to the webhook", err)
-	}
-	return Sent{Dir: s.Dir, Webhook: s.Webhook.URL != ""}, errors.Join(unwritten, unsent)
-}
-
-// sleep reports whether the whole time passed.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return Sent{Dir: s.Dir, Webhook: s.Webhook.URL != ""}, errors.Join(s.write(r), s.post(ctx, r))
 }

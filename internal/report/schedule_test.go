@@ -147,7 +147,7 @@ func TestWebhookErrorsHoldNoPartOfTheURL(t *testing.T) {
 	hangsUp := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	defer hangsUp.Close()
 	for _, url := range []string{redirects.URL + "/s3cret", hangsUp.URL + "/?key=s3cret", "://s3cret"} {
-		if _, err := (Webhook{URL: url}).send(t.Context(), &Report{}); err == nil || strings.Contains(err.Error(), "s3cret") || strings.Contains(err.Error(), "127.") {
+		if err := (Webhook{URL: url}).send(t.Context(), &Report{}); err == nil || strings.Contains(err.Error(), "s3cret") || strings.Contains(err.Error(), "127.") {
 			t.Errorf("%s: %v", url, err)
 		}
 	}

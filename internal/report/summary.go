@@ -41,7 +41,7 @@ func (r *Report) summary() []string {
 		lines = append(lines, fmt.Sprintf("Swarms and overloads: %d. In the latest: %s", len(r.Episodes), whatWasDone(r.Episodes[0])))
 	}
 	if r.Requests > 0 {
-		lines = append(lines, l.botherSentence())
+		lines = append(lines, l.bother().Sentence)
 		lines = append(lines, l.whoWasRefused(func(d RefusedClient) string { return cmp.Or(plainWords(d.label()), "no name") })...)
 	}
 	if len(r.Suggestions) > 0 {

@@ -224,20 +224,14 @@ func banCause(ban *ledger.Ban) string {
 
 func (l *layout) wanted() table {
 	t := l.refused(true)
-	t.ID, t.Short, t.Title = wantedID, "Bothered", "Readers and wanted programs that were refused"
-	if l.Blocked == wouldRefuseTitle {
-		t.Title = "Readers and wanted programs that would be refused"
-	}
+	t.ID, t.Short, t.Title = wantedID, "Bothered", "Readers and wanted programs that "+l.either("were", "would be")+" refused"
 	return t
 }
 
 func (l *layout) unwanted() table {
 	t := l.refused(false)
-	t.ID, t.Short, t.Title = "refused", "Others refused", "Other clients that were refused"
+	t.ID, t.Short, t.Title = "refused", "Others refused", "Other clients that "+l.either("were", "would be")+" refused"
 	t.Intro = "A partner's script or a feed's subscriber may be among them."
-	if l.Blocked == wouldRefuseTitle {
-		t.Title = "Other clients that would be refused"
-	}
 	return t
 }
 

@@ -6,10 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	prettytable "github.com/jedib0t/go-pretty/v6/table"
 	prettytext "github.com/jedib0t/go-pretty/v6/text"
-
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/finding"
 )
 
 const (
@@ -25,19 +22,18 @@ func (r *Report) WriteText(w io.Writer) error {
 	if r.Replay {
 		title = "Gatekeeper replay: "
 	}
-	out.paragraph("", title+l.Title)
-	out.paragraph("", l.Period)
+	out.paragraphs("", title+l.Title, l.Period)
 	out.line("")
-	out.problems(l.Problems)
+	out.problems(l)
 	for _, a := range l.Answers {
-		out.answer(a)
+		out.line(a.Question + " " + a.Value)
+		out.paragraphs(indent, a.Sentence)
+		out.paragraphs(indent, a.Details...)
 	}
 	if l.Answers == nil {
 		out.line(l.Headline())
 	}
-	for _, remark := range l.Remarks {
-		out.paragraph("! ", remark)
-	}
+	out.paragraphs("! ", l.Remarks...)
 	if len(r.Suggestions) > 0 {
 		out.heading("Suggested lines")
 		out.line(strings.Join(r.SuggestedLines(), "\n"))
@@ -60,9 +56,11 @@ func (p *textPage) heading(title string) {
 	p.line("\n" + title + "\n" + strings.Repeat("-", len(title)))
 }
 
-func (p *textPage) paragraph(prefix, s string) {
-	for _, line := range wrapped(prefix, strings.Repeat(" ", len(prefix)), s) {
-		p.line(line)
+func (p *textPage) paragraphs(prefix string, paragraphs ...string) {
+	for _, s := range paragraphs {
+		for _, line := range wrapped(prefix, strings.Repeat(" ", len(prefix)), s) {
+			p.line(line)
+		}
 	}
 }
 
@@ -81,25 +79,17 @@ func (p *textPage) verbatim(prefix, s string) {
 	}
 }
 
-func (p *textPage) problems(problems []finding.Finding) {
+func (p *textPage) problems(l *layout) {
 	const shown = 5
-	for _, f := range problems[:min(len(problems), shown)] {
-		p.paragraph("! ", f.Problem)
+	for _, f := range l.Problems[:min(len(l.Problems), shown)] {
+		p.paragraphs("! ", f.Problem)
 		p.verbatim(indent, f.Fix)
 	}
-	if len(problems) > shown {
-		p.line(fmt.Sprintf("! And %d more: --format json has them all.", len(problems)-shown))
+	if len(l.Problems) > shown {
+		p.line(fmt.Sprintf("! And %d more: --format json has them all.", len(l.Problems)-shown))
 	}
-	if len(problems) > 0 {
+	if len(l.Problems) > 0 {
 		p.line("")
-	}
-}
-
-func (p *textPage) answer(a answer) {
-	p.line(a.Question + " " + a.Value)
-	p.paragraph(indent, a.Sentence)
-	for _, detail := range a.Details {
-		p.paragraph(indent, detail)
 	}
 }
 
@@ -108,88 +98,68 @@ func (p *textPage) traffic(l *layout) {
 	// Neighbours are paired until the line fits beside its label.
 	const label = 18
 	group := 1 + (len(l.Timeline)-1)/(textWidth-label-len(indent))
-	var bars [][4]int64
-	var peak int64
-	for points := range slices.Chunk(l.Timeline, group) {
-		var sum [4]int64
-		for _, at := range points {
-			for i, n := range at.layers() {
-				sum[i] += n
-			}
+	bars, peak := make([][4]int64, 1+(len(l.Timeline)-1)/group), int64(0)
+	for i, at := range l.Timeline {
+		for layer, n := range at.layers() {
+			bars[i/group][layer] += n
+			peak = max(peak, bars[i/group][layer])
 		}
-		bars, peak = append(bars, sum), max(peak, slices.Max(sum[:]))
 	}
-	for i, name := range l.LayerNames() {
-		p.line(fmt.Sprintf("%s%-*s%s", indent, label, name, sparkline(bars, i, peak)))
+	for layer, name := range l.LayerNames() {
+		marks := convert(bars, func(bar [4]int64) rune { return mark(bar[layer], peak) })
+		p.line(fmt.Sprintf("%s%-*s%s", indent, label, name, string(marks)))
 	}
-	p.paragraph(indent, fmt.Sprintf("Requests per %s from %s UTC; the tallest mark is %s.",
-		stepName(l.StepSeconds*int64(group)), clock(l.Timeline[0].Time), number(peak)))
+	p.paragraphs(indent, fmt.Sprintf("Requests per %s from %s UTC; the tallest mark is %s.",
+		seconds(l.StepSeconds*int64(group)), clock(l.Timeline[0].Time), number(peak)))
 }
 
-func sparkline(bars [][4]int64, layer int, peak int64) string {
-	marks := []rune("▁▂▃▄▅▆▇█")
-	line := make([]rune, len(bars))
-	for i, bar := range bars {
-		if line[i] = '·'; bar[layer] > 0 {
-			line[i] = marks[min(int(float64(bar[layer])/float64(max(peak, 1))*float64(len(marks))), len(marks)-1)]
-		}
+func mark(n, peak int64) rune {
+	if n <= 0 {
+		return '·'
 	}
-	return string(line)
+	marks := []rune("▁▂▃▄▅▆▇█")
+	return marks[min(int(float64(n)/float64(peak)*float64(len(marks))), len(marks)-1)]
 }
 
 func (p *textPage) table(t table) {
 	p.heading(t.Title)
+	if t.Intro != "" {
+		p.paragraphs(indent, t.Intro)
+		p.line("")
+	}
 	if len(t.Rows) == 0 {
-		p.paragraph(indent, t.Empty)
+		p.paragraphs(indent, t.Empty)
 	} else {
-		p.paragraph(indent, t.Intro)
-		if t.Intro != "" {
-			p.line("")
-		}
 		p.rows(t)
 	}
-	for _, note := range t.Footnotes() {
-		p.paragraph(indent, note)
-	}
+	p.paragraphs(indent, t.Footnotes()...)
 }
-
-var plainStyle = prettytable.Style{Box: prettytable.BoxStyle{PaddingLeft: indent}, Format: prettytable.FormatOptions{Header: prettytext.FormatUpper}}
 
 // rows gives each row one line, so that a name can be searched for and copied. Prose goes below it.
 func (p *textPage) rows(t table) {
-	grid, isProse := prettytable.NewWriter(), func(c cell) bool { return c.Tone == "prose" }
-	grid.SetStyle(plainStyle)
-	var titles prettytable.Row
-	var configs []prettytable.ColumnConfig
+	lines, prose := make([]string, 1+len(t.Rows)), make([][]string, len(t.Rows))
 	for i, c := range t.Columns {
-		config := prettytable.ColumnConfig{Number: i + 1, Hidden: isProse(t.Rows[0].Cells[i])}
-		if c.Numeric {
-			config.Align, config.AlignHeader = prettytext.AlignRight, prettytext.AlignRight
-		}
-		titles, configs = append(titles, c.Title), append(configs, config)
-	}
-	grid.AppendHeader(titles)
-	grid.SetColumnConfigs(configs)
-	for _, row := range t.Rows {
-		var cells prettytable.Row
-		for _, c := range row.Cells {
-			cells = append(cells, c.Text)
-		}
-		grid.AppendRow(cells)
-	}
-	lines := strings.Split(grid.Render(), "\n")
-	p.line(lines[0])
-	for i, row := range t.Rows {
-		p.line(lines[i+1])
-		for _, c := range row.Cells {
-			if isProse(c) {
-				p.paragraph(deeper, c.Text)
+		cells := convert(t.Rows, func(row tableRow) string { return row.Cells[i].Text })
+		if t.Rows[0].Cells[i].Tone == "prose" {
+			for n, s := range cells {
+				prose[n] = append(prose[n], s)
 			}
+			continue
 		}
-		for _, detail := range row.Details {
-			p.paragraph(deeper, detail)
+		cells = slices.Insert(cells, 0, strings.ToUpper(c.Title))
+		width, align := prettytext.LongestLineLen(strings.Join(cells, "\n")), prettytext.AlignLeft
+		if c.Numeric {
+			align = prettytext.AlignRight
 		}
+		for n, s := range cells {
+			lines[n] += indent + align.Apply(s, width)
+		}
+	}
+	p.line(lines[0])
+	for n, row := range t.Rows {
+		p.line(lines[n+1])
+		p.paragraphs(deeper, append(prose[n], row.Details...)...)
 		p.verbatim(deeper+indent, row.Fix)
-		p.paragraph(deeper, row.Caveat)
+		p.paragraphs(deeper, row.Caveat)
 	}
 }

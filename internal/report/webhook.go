@@ -14,14 +14,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
-const webhookTimeout = 15 * time.Second
-
 var webhookClient = &http.Client{
-	Timeout:   webhookTimeout,
+	Timeout:   15 * time.Second,
 	Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
 	// Following a redirect would turn the POST into a GET, or hand the report to another host.
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -62,14 +62,14 @@ const adaptiveCard = `[{"contentType": "application/vnd.microsoft.card.adaptive"
 
 var errTooLarge = errors.New("it takes no body of that size")
 
-func (w Webhook) send(ctx context.Context, r *Report) (retry bool, err error) {
+func (w Webhook) send(ctx context.Context, r *Report) error {
 	return w.tell(ctx, r.summary(), message{Report: r})
 }
 
-// tell posts some lines for a chat, with the rest of m for programs.
-func (w Webhook) tell(ctx context.Context, lines []string, m message) (retry bool, err error) {
+// tell posts some lines for a chat, with the rest of m for programs. An error that another try will not end is a backoff.PermanentError.
+func (w Webhook) tell(ctx context.Context, lines []string, m message) error {
 	if w.Format == Text {
-		return w.post(ctx, "text/plain; charset=utf-8", strings.Join(lines, "\n")+"\n")
+		return w.post(ctx, "text/plain; charset=utf-8", strings.Join(lines, "\n"))
 	}
 	// Teams reads Markdown, where only two spaces keep a line's end.
 	m.Text = strings.Join(lines, "  \n")
@@ -78,46 +78,43 @@ func (w Webhook) tell(ctx context.Context, lines []string, m message) (retry boo
 		quoted, _ := json.Marshal(strings.Join(lines, "\n\n")) // a string always can be
 		m.Type, m.Attachments = "message", fmt.Appendf(nil, adaptiveCard, quoted)
 	}
-	if retry, err = w.postJSON(ctx, m); errors.Is(err, errTooLarge) {
-		// Teams takes 28 KB, which a busy day's lists exceed.
-		m.Report = nil
-		return w.postJSON(ctx, m)
-	}
-	return retry, err
-}
-
-func (w Webhook) postJSON(ctx context.Context, m message) (retry bool, err error) {
 	body, err := json.Marshal(m)
 	if err != nil {
-		return false, err
+		return backoff.Permanent(err)
 	}
-	return w.post(ctx, "application/json", text.PrintableJSON(string(body))+"\n")
+	err = w.post(ctx, "application/json", text.PrintableJSON(string(body)))
+	if errors.Is(err, errTooLarge) && m.Report != nil {
+		// Teams takes 28 KB, which a busy day's lists exceed.
+		return w.tell(ctx, lines, message{})
+	}
+	return err
 }
 
-func (w Webhook) post(ctx context.Context, contentType, body string) (retry bool, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, w.URL, strings.NewReader(body))
+func (w Webhook) post(ctx context.Context, contentType, body string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, w.URL, strings.NewReader(body+"\n"))
 	if err != nil {
-		return false, errors.New("the URL is malformed")
+		return backoff.Permanent(errors.New("the URL is malformed"))
 	}
 	request.Header.Set("Content-Type", contentType)
 	request.Header.Set("User-Agent", "caddy-gatekeeper-webhook (+https://github.com/caddygatekeeper/caddy-gatekeeper)")
 	response, err := webhookClient.Do(request)
 	if err != nil {
-		return true, withoutURL(err)
+		return withoutURL(err)
 	}
 	defer response.Body.Close()
 	// A Teams connector tells of a body that is too large in words, with status 200.
 	const enough = 512
 	words, _ := io.ReadAll(io.LimitReader(response.Body, enough))
-	status := response.StatusCode
-	switch {
+	err = fmt.Errorf("it answered with status %d", response.StatusCode)
+	switch status := response.StatusCode; {
 	case status == http.StatusRequestEntityTooLarge, bytes.Contains(words, []byte("returned HTTP error 413")):
-		return false, errTooLarge
+		return backoff.Permanent(errTooLarge)
 	case status >= http.StatusOK && status < http.StatusMultipleChoices:
-		return false, nil
+		return nil
+	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
+		return err
 	}
-	retry = status >= http.StatusInternalServerError || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests
-	return retry, fmt.Errorf("it answered with status %d", status)
+	return backoff.Permanent(err)
 }
 
 func withoutURL(err error) error {

@@ -110,7 +110,7 @@ func TestEachChatShowsTheSummary(t *testing.T) {
 		if path == "/ntfy" {
 			hook.Format = Text
 		}
-		_, err := hook.send(t.Context(), r)
+		err := hook.send(t.Context(), r)
 		server.Close()
 		equal(t, path, err, nil)
 		text := <-shown

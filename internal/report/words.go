@@ -12,13 +12,6 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
 )
 
-// Lengths of time, in seconds.
-const (
-	minute = 60
-	hour   = 60 * minute
-	day    = 24 * hour
-)
-
 func number(n int64) string { return humanize.Comma(n) }
 
 func plural[N int | int64](n N, noun string) string {
@@ -50,21 +43,9 @@ func duration(seconds float64) string {
 	return text.Duration(d.Round(unit))
 }
 
-func clock(t time.Time) string { return t.UTC().Format("2006-01-02 15:04") }
+func seconds(n int64) string { return text.Duration(time.Duration(n) * time.Second) }
 
-// stepName completes "requests per".
-func stepName(seconds int64) string {
-	unit, name := int64(minute), "minute"
-	if seconds >= day {
-		unit, name = day, "day"
-	} else if seconds >= hour {
-		unit, name = hour, "hour"
-	}
-	if seconds == unit {
-		return name
-	}
-	return fmt.Sprintf("%d %ss", seconds/unit, name)
-}
+func clock(t time.Time) string { return t.UTC().Format("2006-01-02 15:04") }
 
 func (c Client) label() string {
 	switch {
