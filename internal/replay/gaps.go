@@ -108,8 +108,8 @@ func (g *gaps) explain(r *report.Report, stats accesslog.Stats) {
 	add(g.otherSites, "Lines of other sites, left out: %d.")
 	add(g.rewinds, "Jumps back in time, each of which starts strikes, bans and pace afresh: %d. Name the files one by one to have them merged.")
 	r.Notes = append(r.Notes, stats.Warnings...)
-	for _, bad := range stats.Examples {
-		r.Notes = append(r.Notes, fmt.Sprintf("Skipped %s:%d: %s: %s", bad.File, bad.Line, bad.Cause, bad.Text))
+	for _, example := range stats.Examples {
+		r.Notes = append(r.Notes, "Skipped "+example)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"net/http"
 	"net/netip"
+	"strings"
 	"time"
 )
 
@@ -36,11 +37,7 @@ type Entry struct {
 
 	Gate Recorded
 
-	lineSize    int
-	agentLogged bool   // the line has a field for it, maybe an empty one
-	user        string // of a line of text
-	presumed    bool   // the line fits a built-in format, and none was given
-	hostLeads   bool   // and begins with its host
+	lineSize int
 }
 
 // ForwardingHeaders are where proxies name their client, the likeliest first.
@@ -67,14 +64,34 @@ func (e *Entry) setHeader(name, value string) {
 	e.Header[name] = []string{value}
 }
 
-// setResponse also takes 200.0, as a log that has been through other tools may spell it.
-func (e *Entry) setResponse(status, size string) error {
+// complete checks what was read from a line of any format, and adds the response's status and size.
+// Those may be spelled 200.0, in a log that has been through other tools.
+func (e *Entry) complete(status, size string) (*Entry, error) {
 	const maxStatus = 999
 	code, hasCode := number(cmp.Or(status, "0"))
 	bytes, hasSize := number(cmp.Or(size, "0"))
-	if !hasCode || code > maxStatus || !hasSize {
-		return errBadStatus
+	switch {
+	case e.UserAgent == redacted:
+		return nil, errNoAgent
+	case e.Time.IsZero():
+		return nil, errBadTime
+	case e.Method == "":
+		return nil, errNoRequest
+	case !hasCode || code > maxStatus || !hasSize:
+		return nil, errBadStatus
 	}
-	e.Status, e.Bytes = int(code), int64(bytes)
-	return nil
+	e.Target, e.Status, e.Bytes = originForm(e.Target), int(code), int64(bytes)
+	return e, nil
+}
+
+// originForm reduces a request's target to a path and query.
+func originForm(target string) string {
+	if strings.HasPrefix(target, "/") {
+		return target
+	}
+	_, rest, _ := strings.Cut(target, "://")
+	if start := strings.IndexAny(rest, "/?"); start >= 0 {
+		return "/" + strings.TrimPrefix(rest[start:], "/")
+	}
+	return "/"
 }

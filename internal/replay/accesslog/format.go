@@ -1,6 +1,7 @@
 package accesslog
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -20,7 +21,7 @@ type Format struct {
 
 // part is a variable, and the literal text between it and the next.
 type part struct {
-	variable
+	*variable
 	name     string // as the format spells it
 	suffix   string
 	quoted   bool
@@ -37,6 +38,7 @@ var (
 	stringPattern    = regexp.MustCompile(`(?s)` + quotedString + `|#[^\n]*`)
 	variablePattern  = regexp.MustCompile(`\$(\w+)|\$\{(\w+)\}|%[<>!\d,]*(?:\{([^}]*)\})?[<>]?(\^\w\w|[a-zA-Z%])`)
 
+	strftime         = strings.NewReplacer(known.Strftime...)
 	lineContinuation = regexp.MustCompile(`\\\r?\n`)
 	configEscapes    = strings.NewReplacer(`\"`, `"`, `\'`, `'`, `\\`, `\`, `\t`, "\t", `\n`, "\n")
 )
@@ -44,7 +46,7 @@ var (
 // ParseFormat takes a whole directive, its quoted strings, the bare format, or the name of a stock format.
 func ParseFormat(pasted string) (*Format, error) {
 	pasted = strings.TrimSpace(lineContinuation.ReplaceAllString(pasted, ""))
-	if stock, ok := stockFormats[pasted]; ok {
+	if stock, ok := known.Stock[pasted]; ok {
 		return compile(stock)
 	}
 	directive := directivePattern.FindStringSubmatch(pasted)
@@ -129,40 +131,23 @@ func compile(format string) (*Format, error) {
 	return f, nil
 }
 
-// apacheNames gives nginx's name for each of Apache's directives that matters.
-var apacheNames = map[string]string{
-	"a": "client_ip", "h": "remote_addr", "ca": "realip_remote_addr", "ch": "realip_remote_addr", "l": "remote_logname", "u": "remote_user",
-	"t": "time_local", "sect": "msec", "msect": "msec", "usect": "msec", "%st": "msec",
-	"r": "request", "m": "request_method", "U": "uri", "q": "args", "V": "host", "v": "server_name",
-	"p": "server_port", "localp": "server_port", "remotep": "remote_port", "REQUEST_SCHEMEe": "scheme", "REQUEST_SCHEMEx": "scheme",
-	"s": "status", "b": "body_bytes_sent", "B": "body_bytes_sent", "O": "bytes_sent",
-	"D": "duration_us", "usT": "duration_us", "msT": "duration_ms", "T": "duration_s", "sT": "duration_s",
-}
-
-var samples = map[string]string{"time_local": "02/Jan/2006:15:04:05 0700", "time_iso8601": "2006-01-02T15:04:05", "request": "GET / HTTP"}
-
-var strftime = strings.NewReplacer(
-	"%Y", "2006", "%y", "06", "%m", "01", "%b", "Jan", "%h", "Jan", "%B", "January", "%d", "02", "%e", "_2", "%a", "Mon", "%A", "Monday",
-	"%H", "15", "%I", "03", "%p", "PM", "%M", "04", "%S", "05", "%z", "-0700", "%Z", "MST",
-	"%F", "2006-01-02", "%D", "01/02/06", "%T", "15:04:05", "%X", "15:04:05", "%R", "15:04",
-)
-
 // newPart takes nginx's name of a variable, or else Apache's %{argument}letter.
 func (f *Format) newPart(name, argument, letter string) part {
 	argument = strings.TrimPrefix(strings.TrimPrefix(argument, "begin:"), "end:")
-	switch known, ok := apacheNames[argument+letter]; {
-	case ok:
-		name = known
+	switch {
 	case letter == "i":
 		name = "http_" + argument
 	case letter == "o":
 		name = "sent_http_" + argument
-	case letter == "t" && strings.Contains(argument, "%"):
+	default:
+		name = cmp.Or(name, known.Aliases[strings.Replace("%{"+argument+"}"+letter, "{}", "", 1)])
+	}
+	if name == "" && letter == "t" && strings.Contains(argument, "%") {
 		layout := strftime.Replace(argument)
 		f.timeLayout += layout + " "
-		return part{variable: variable{field: timePiece}, sample: layout}
+		return part{variable: &variable{field: timePiece, spaces: true}, sample: layout}
 	}
-	return part{variable: lookUp(name), sample: samples[name]}
+	return part{variable: lookUp(name), sample: known.Samples[name]}
 }
 
 func (f *Format) add(p part) error {
@@ -181,8 +166,4 @@ func (f *Format) add(p part) error {
 	}
 	f.parts = append(f.parts, p)
 	return nil
-}
-
-func (p part) isForwarded() bool {
-	return p.field == forwardedFor || slices.Contains(ForwardingHeaders, p.header)
 }

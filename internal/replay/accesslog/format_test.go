@@ -21,6 +21,14 @@ const (
 	haproxyLine = `192.0.2.7:33317 [02/Mar/2026:12:05:03.000] web app/a 0/0/1/2/3 200 512 - - ---- 1/1/0/0/0 0/0 {Bot/1.0} "GET /a?b=1 HTTP/1.1"`
 )
 
+// advisedFormat is the --log-format that the refusal of a line gives.
+func advisedFormat(line string) string {
+	_, _, err := fromBytes([]byte(line))
+	_, advice, _ := strings.Cut(fmt.Sprint(err), "--log-format '")
+	format, _, _ := strings.Cut(advice, "'")
+	return format
+}
+
 // request is what logs of the same traffic agree on, whatever their formats.
 type request struct {
 	Client, Method, Target, UserAgent, Referer string
@@ -124,8 +132,8 @@ func TestOneRequestInManyFormats(t *testing.T) {
 		{"$http_fastly_client_ip " + combined, strings.Replace(combinedLine, " ", " 198.51.100.1 ", 1)},
 		{strings.Replace(combined, "remote_addr", "real_ip", 1), combinedLine},
 		{"", `{"start_time":"2026-03-02T12:05:03Z","downstream_remote_address":"192.0.2.7:5000","method":"GET","path":"/a?b=1","response_code":200,"bytes_sent":512,"user_agent":"Bot/1.0"}`},
-		{albFormat, albLine},
-		{envoyFormat, envoyLine},
+		{advisedFormat(albLine), albLine},
+		{advisedFormat(envoyLine), envoyLine},
 		{`$remote_addr [$time_local] $front $back $timers $status $bytes_sent - - $end $load $queues {$http_user_agent} "$request"`, haproxyLine},
 		{"", `[02/Mar/2026:12:05:03 +0000] - 502, 200 : 200 200 - GET https blog.example "/a?b=1" [Client 192.0.2.7] [Length 512] [Gzip 2.1] [Sent-to app] "Bot/1.0" "-"`},
 		{"", `[02/Mar/2026:12:05:03 +0000] 200 - GET https blog.example "/a?b=1" [Client 192.0.2.7] [Length 512] [Gzip -] "Bot/1.0" "-"`},
@@ -254,17 +262,22 @@ func TestDockersPiecesOfALongLineAreJoined(t *testing.T) {
 // A line that fits a format is that format's literals and the fields' texts, with nothing left over.
 func FuzzFormat(f *testing.F) {
 	f.Add(combined, combinedLine)
-	f.Add(albFormat, albLine)
+	f.Add(advisedFormat(albLine), albLine)
 	f.Add(`LogFormat "%h %t \"%r\" %{User-Agent}i" x`, `::1 [02/Mar/2026:13:05:03 +0100] "GET / HTTP/1.1" a b`)
 	f.Fuzz(func(t *testing.T, pasted, line string) {
-		var m matcher
 		format, err := ParseFormat(pasted)
-		if err != nil || !m.match(format, line, new(values)) {
+		if err != nil {
+			return
+		}
+		var m matcher
+		format.escape = "none"
+		vs, fits := m.match(format, line)
+		if !fits {
 			return
 		}
 		rebuilt := format.prefix
 		for i, p := range format.parts {
-			rebuilt += m.texts[i] + p.suffix
+			rebuilt += vs[i].text + p.suffix
 		}
 		if rebuilt != line {
 			t.Errorf("got %q", rebuilt)

@@ -33,38 +33,38 @@ func (p *parser) parseJSON(line string) (*Entry, error) {
 		return nil, errBadJSON
 	}
 	object := gjson.Parse(line)
-	if e, err := p.parseCaddy(object, ""); !errors.Is(err, errNotAccess) {
+	if e, err := p.parseCaddy(object, ""); !errors.Is(err, errCaddyMessage) {
 		return e, err
 	}
-	vs, hasLevel := &p.values, false
-	*vs = values{}
-	for key, value := range object.ForEach {
-		if value.Type != gjson.JSON {
-			vs.set(lookUp(key.Str), scalar(value))
-			hasLevel = hasLevel || levelPattern.MatchString(value.Str)
+	vs, hasLevel := make(values, 0, 32), false
+	for key, v := range object.ForEach {
+		if v.Type != gjson.JSON {
+			vs = append(vs, value{lookUp(key.Str), scalar(v)})
+			hasLevel = hasLevel || levelPattern.MatchString(v.Str)
 		}
 	}
-	hasURL := vs.logged[requestLine] || vs.logged[target] || vs.logged[path]
-	switch {
+	switch hasURL := vs.has(requestLine, target, path); {
 	// A server's own messages may name a URL, but not its answer or its client's name.
-	case hasLevel && (!hasURL || !vs.logged[status]) && !vs.logged[userAgent]:
-		if object.Get("ts").Exists() && object.Get("msg").Exists() && !vs.logged[status] {
+	case hasLevel && (!hasURL || !vs.has(status)) && !vs.has(userAgent):
+		if object.Get("ts").Exists() && object.Get("msg").Exists() && !vs.has(status) {
 			return nil, errCaddyMessage
 		}
 		return nil, errOtherMessage
 	case !hasURL:
-		return nil, unknownKey("URL")
-	case !vs.logged[requestLine] && !vs.logged[method]:
-		return nil, unknownKey("method")
-	case !vs.logged[timestamp]:
-		return nil, unknownKey("time")
+		return nil, fmt.Errorf(unknownKey, "URL")
+	case !vs.has(requestLine, method):
+		return nil, fmt.Errorf(unknownKey, "method")
+	case !vs.has(timestamp):
+		return nil, fmt.Errorf(unknownKey, "time")
 	}
-	return vs.entry("")
+	e, err := vs.entry("")
+	if err == nil && !vs.has(userAgent) { // Traefik leaves the key out for a request without the header
+		p.counts.withoutAgentField++
+	}
+	return e, err
 }
 
-func unknownKey(what string) error {
-	return fmt.Errorf("it is JSON, with no key for the %s that is known from Caddy, nginx, Traefik or Cloudflare; %s", what, giveFormat)
-}
+const unknownKey = "it is JSON, with no key for the %s that is known from Caddy, nginx, Traefik or Cloudflare; " + giveFormat
 
 // scalar returns a string's text, or a number as it was written.
 func scalar(value gjson.Result) string {

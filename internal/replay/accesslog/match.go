@@ -1,6 +1,7 @@
 package accesslog
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -13,30 +14,29 @@ const maxTries = 500
 // matcher cuts lines into the fields of a format.
 type matcher struct {
 	format *Format
-	texts  []string // one for each part
+	values values // one for each part
 	tries  int
 
 	furthest int  // the last part that was reached
 	cutOff   bool // it was in quotes that never closed
 }
 
-// match reports whether the whole line fits the format, and if so fills in vs.
-func (m *matcher) match(f *Format, line string, vs *values) bool {
-	*m = matcher{format: f, texts: m.texts[:0]}
+// match cuts up a line that fits the format as a whole. The values last until the next call.
+func (m *matcher) match(f *Format, line string) (values, bool) {
+	*m = matcher{format: f, values: m.values[:0]}
 	if rest, ok := strings.CutPrefix(line, f.prefix); !ok || !m.matchFrom(0, rest) {
-		return false
+		return nil, false
 	}
-	*vs = values{headers: vs.headers[:0]}
-	for i, text := range m.texts {
-		if f.parts[i].withArgs && f.escape == "" && !strings.Contains(text, "?") {
-			text = strings.TrimSuffix(text, "-") // an empty $args
+	for i := range m.values {
+		v := &m.values[i]
+		if f.parts[i].withArgs && f.escape == "" && !strings.Contains(v.text, "?") {
+			v.text = strings.TrimSuffix(v.text, "-") // an empty $args
 		}
-		if f.escape != "none" {
-			text = unescape(text)
+		if f.escape != "none" && strings.Contains(v.text, `\`) {
+			v.text = escapePattern.ReplaceAllStringFunc(v.text, unescape)
 		}
-		vs.set(f.parts[i].variable, text)
 	}
-	return true
+	return m.values, true
 }
 
 // misfit says where the last match failed.
@@ -70,7 +70,7 @@ func (m *matcher) matchFrom(i int, s string) bool {
 			break
 		}
 		end += skip
-		m.texts = append(m.texts[:i], s[:end])
+		m.values = append(m.values[:i], value{p.variable, s[:end]})
 		if m.matchFrom(i+1, s[end+len(p.suffix):]) {
 			return true
 		}
@@ -82,7 +82,7 @@ func (m *matcher) matchFrom(i int, s string) bool {
 func (m *matcher) extent(p *part, s string) (shortest, longest int) {
 	spaced := p.suffix == "" || p.suffix[0] == ' '
 	switch {
-	case p.field == status, p.field == size, p.field == port:
+	case p.digits:
 		return 0, len(s) - len(strings.TrimLeft(s, "0123456789-"))
 	case p.quoted:
 		longest = m.closingQuote(p, s)
@@ -93,8 +93,7 @@ func (m *matcher) extent(p *part, s string) (shortest, longest int) {
 		// A user's name may have a bracket in it, but the time that follows has none.
 		before, _, _ := strings.Cut(s, "[")
 		longest = len(before)
-	case p.field == restOfLine, p.field == user, p.field == userAgent, p.field == requestLine, p.field == contentType, p.field == timePiece,
-		p.field == otherHeader && !p.isForwarded(), !spaced:
+	case p.spaces, !spaced:
 		longest = len(s)
 	default:
 		return wordsEnd(s)
@@ -143,17 +142,10 @@ func (m *matcher) closingQuote(p *part, s string) int {
 	}
 }
 
+// escapePattern is one of Apache's escapes (\" \n \xe4), nginx's (\x22) or JSON's. Any other backslash is left alone.
 var escapePattern = regexp.MustCompile(`\\(?:x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|[abfnrtv"\\])`)
 
-// unescape undoes Apache's escapes (\" \n \xe4), nginx's (\x22) and JSON's, and leaves any other backslash alone.
-func unescape(s string) string {
-	if !strings.Contains(s, `\`) {
-		return s
-	}
-	return escapePattern.ReplaceAllStringFunc(s, func(escape string) string {
-		if plain, err := strconv.Unquote(`"` + escape + `"`); err == nil {
-			return plain
-		}
-		return escape
-	})
+func unescape(escape string) string {
+	plain, _ := strconv.Unquote(`"` + escape + `"`)
+	return cmp.Or(plain, escape)
 }

@@ -3,15 +3,17 @@ package accesslog
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 	"time"
 )
 
 // cursor is a log's place in a merge.
 type cursor struct {
-	*input
-	stream    *stream   // nil until the log's turn comes
-	next      *Entry    // likewise
+	path      string
+	pull      func() (*Entry, bool)
+	err       error     // once pull has ended
+	next      *Entry    // nil until the log's turn comes
 	start, at time.Time // of the first entry, and of the next
 }
 
@@ -22,66 +24,40 @@ func (c *cursor) compare(other *cursor) int {
 
 // merge interleaves logs by time. A file is opened only when its first request is
 // the next one due, so that of any number of rotated files one or two are open.
-func (r *reader) merge(ctx context.Context, inputs []*input, each func(*Entry)) error {
-	logs, err := r.cursors(ctx, inputs)
-	if err != nil {
-		return err
-	}
-	defer func() {
-		for _, c := range logs {
-			if c.stream != nil {
-				c.stream.close()
+func (r *reader) merge(ctx context.Context, logs []*logFile, each func(*Entry)) error {
+	var queue []*cursor
+	for _, f := range logs {
+		c := &cursor{path: f.path}
+		// A look at the file's beginning also refuses a wrong one before any work is done.
+		if !f.isPipe() && len(logs) > 1 {
+			err := (&reader{Options: r.Options}).read(ctx, f, func(first *Entry) bool {
+				c.start, c.at = first.Time, first.Time
+				return false
+			})
+			if err != nil {
+				return err
 			}
 		}
-	}()
-	for len(logs) > 0 {
-		c := logs[0]
-		if c.stream != nil {
+		pull, stop := iter.Pull(func(yield func(*Entry) bool) { c.err = r.read(ctx, f, yield) })
+		defer stop()
+		c.pull, queue = pull, append(queue, c)
+	}
+	slices.SortFunc(queue, (*cursor).compare)
+	for len(queue) > 0 {
+		c := queue[0]
+		if c.next != nil {
 			each(c.next)
-		} else if c.stream, err = r.open(c.input); err != nil {
-			return err
 		}
-		if c.next, err = c.stream.next(ctx); err != nil {
-			return err
-		}
-		if c.next == nil {
-			c.stream.close()
-			logs = logs[1:]
+		if c.next, _ = c.pull(); c.err != nil {
+			return c.err
+		} else if c.next == nil {
+			queue = queue[1:]
 			continue
 		}
 		c.at = c.next.Time
-		for i := 1; i < len(logs) && logs[i].compare(c) < 0; i++ {
-			logs[i-1], logs[i] = logs[i], c
+		for i := 1; i < len(queue) && queue[i].compare(c) < 0; i++ {
+			queue[i-1], queue[i] = queue[i], c
 		}
 	}
 	return nil
-}
-
-// cursors looks at the beginning of each file, which also refuses a wrong one before any work is done.
-func (r *reader) cursors(ctx context.Context, inputs []*input) (logs []*cursor, err error) {
-	for _, in := range inputs {
-		c := &cursor{input: in}
-		if in.regular() && len(inputs) > 1 {
-			if c.start, err = (&reader{Options: r.Options}).firstTime(ctx, in); err != nil {
-				return nil, err
-			}
-		}
-		c.at = c.start
-		logs = append(logs, c)
-	}
-	slices.SortFunc(logs, (*cursor).compare)
-	return logs, nil
-}
-
-func (r *reader) firstTime(ctx context.Context, in *input) (time.Time, error) {
-	s, err := r.open(in)
-	if err != nil {
-		return time.Time{}, err
-	}
-	defer s.close()
-	first, err := s.next(ctx)
-	if first == nil {
-		return time.Time{}, err
-	}
-	return first.Time, nil
 }

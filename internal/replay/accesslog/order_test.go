@@ -19,7 +19,7 @@ func byTime(a, b Entry) int { return a.Time.Compare(b.Time) }
 func logAt(seconds ...int) (log []byte) {
 	for i, second := range seconds {
 		at := began.Add(time.Duration(second) * time.Second)
-		log = fmt.Appendf(log, "192.0.2.7 - - [%s] \"GET / HTTP/1.1\" 200 %d \"-\" \"Bot\"\n", at.Format(commonLog), i)
+		log = fmt.Appendf(log, "192.0.2.7 - - [%s] \"GET / HTTP/1.1\" 200 %d \"-\" \"Bot\"\n", at.Format("02/Jan/2006:15:04:05 -0700"), i)
 	}
 	return log
 }
@@ -100,11 +100,9 @@ func TestALongRequestDoesNotUpsetTheOthers(t *testing.T) {
 
 func TestTheWindowIsBoundedWhenTimeStandsStill(t *testing.T) {
 	for size, most := range map[int]int{100: windowEntries, maxLine: windowBytes / maxLine} {
-		var w window
+		w := window{release: func(*Entry) {}}
 		for range 5 * windowEntries {
-			for w.add(&Entry{Time: began, lineSize: size}); w.due(1); {
-				w.take()
-			}
+			w.add(&Entry{Time: began, lineSize: size})
 		}
 		if len(w.sorted) > most {
 			t.Errorf("lines of %d bytes: %d are held", size, len(w.sorted))
@@ -116,13 +114,18 @@ func TestRotatedFilesAreOpenedInTurn(t *testing.T) {
 	const files, lines = 100, 10
 	var paths []string
 	for day := range files {
-		paths = append(paths, write(t, "access.log.gz", gzipped(logAt(steps(-day*86400, 8000, lines)...))))
+		paths = append(paths, write(t, "access.log", logAt(steps(-day*86400, 8000, lines)...)))
 	}
 	var r reader
-	inputs, _ := resolve(paths, &r.summary)
-	var entries, mostOpen int
-	err := r.merge(t.Context(), inputs, func(*Entry) { entries, mostOpen = entries+1, max(mostOpen, r.openLogs) })
-	if entries != files*lines || mostOpen != 1 || err != nil {
-		t.Errorf("%d entries, %d files open at once, %v", entries, mostOpen, err)
+	logs, total, _ := r.resolve(paths)
+	var entries int64
+	err := r.merge(t.Context(), logs, func(*Entry) {
+		if opened := r.bytesRead.Load() / (total / files); opened != entries/lines+1 {
+			t.Errorf("at entry %d, %d files have been opened", entries, opened)
+		}
+		entries++
+	})
+	if entries != files*lines || err != nil {
+		t.Errorf("%d entries, %v", entries, err)
 	}
 }

@@ -36,31 +36,31 @@ var (
 // parser reads the lines of one log. Without a format, each may have any that is known.
 type parser struct {
 	format *Format
+	counts logCounts
 
-	durations   durationParser
-	matcher     matcher
-	values      values
-	line        string // the last, without its wrapper
-	pieces      string // of a line that Docker has cut
-	sawHostName bool
+	matcher   matcher
+	pieces    string // of a line that Docker has cut
+	sawMillis bool   // among Caddy's durations
 }
 
 func (p *parser) parse(line string) (*Entry, error) {
-	trimmed := trim(line)
-	if inner, ok := p.unwrap(trimmed); ok {
-		line, trimmed = strings.TrimRight(inner, "\r\n"), trim(inner)
+	if p.counts.line = line; len(line) >= maxLine {
+		return nil, errTooLong
 	}
-	p.line = line
-	if trimmed == "" {
+	if inner, ok := p.unwrap(trim(line)); ok {
+		line = strings.TrimRight(inner, "\r\n")
+		p.counts.line = line
+	}
+	if trim(line) == "" {
 		return nil, errBlank
 	}
 	if p.format != nil {
 		return p.parseGiven(line)
 	}
-	e, cause := p.parseKnown(trimmed)
-	if errors.Is(cause, errUnknownFormat) || errors.Is(cause, errAmbiguous) || errors.Is(cause, errCutOff) {
-		for _, bare := range withoutPrefixes(trimmed) {
-			if e, err := p.parseKnown(bare); !errors.Is(err, errUnknownFormat) && !errors.Is(err, errCutOff) {
+	e, cause := p.parseKnown(trim(line))
+	if isUnknown(cause) || errors.Is(cause, errAmbiguous) {
+		for _, bare := range withoutPrefixes(trim(line)) {
+			if e, err := p.parseKnown(trim(bare)); !isUnknown(err) {
 				return e, err
 			}
 		}
@@ -68,41 +68,81 @@ func (p *parser) parse(line string) (*Entry, error) {
 	return e, cause
 }
 
+// isUnknown reports whether a line's cause is that it fits no known format.
+func isUnknown(cause error) bool {
+	return errors.Is(cause, errUnknownFormat) || errors.Is(cause, errCutOff)
+}
+
+var builtIn = func() (formats []*Format) {
+	for _, format := range known.BuiltIn {
+		f, err := compile(format)
+		if err != nil {
+			panic(err)
+		}
+		formats = append(formats, f)
+	}
+	return formats
+}()
+
 func (p *parser) parseKnown(line string) (*Entry, error) {
 	if strings.HasPrefix(line, "{") {
 		return p.parseJSON(line)
 	}
-	e, err := p.parseBuiltIn(line)
-	if err != nil {
-		if e, err := p.parseConsole(line); !errors.Is(err, errUnknownFormat) {
-			return e, err
+	cause := errUnknownFormat
+	for _, f := range builtIn {
+		vs, fits := p.matcher.match(f, line)
+		if !fits {
+			if p.matcher.cutOff {
+				cause = errCutOff
+			}
+			continue
+		}
+		switch doubt := p.counts.checkAmbiguity(vs); {
+		case doubt == nil && !vs.has(userAgent):
+			return nil, errNoAgent
+		case doubt == nil:
+			return p.textEntry(f, vs)
+		case !errors.Is(doubt, errUnknownFormat) && !errors.Is(cause, errAmbiguous):
+			cause = doubt
 		}
 	}
-	return e, err
+	if e, err := p.parseConsole(line); !errors.Is(err, errUnknownFormat) {
+		return e, err
+	}
+	return nil, cause
 }
 
 // parseGiven tries a line without a collector's prefix first, since the format's fields might swallow one.
 // White space at either end is the saving's, unless it stands beside an empty field.
 func (p *parser) parseGiven(line string) (_ *Entry, cause error) {
 	line = strings.TrimLeft(line, "\x00\ufeff")
-	bare := line[len(collectorPrefix.FindString(line)):]
+	bare := withoutCollector(line)
 	for _, reading := range slices.Compact([]string{trim(bare), bare, trim(line), line}) {
-		if !p.matcher.match(p.format, reading, &p.values) {
+		vs, fits := p.matcher.match(p.format, reading)
+		if !fits {
 			cause = cmp.Or(cause, p.matcher.misfit())
 			continue
 		}
 		// A user's name may have spaces, and so takes up any fields that the format lacks.
-		if slices.Contains(strings.Fields(p.values.text[user]), "-") {
+		if slices.Contains(strings.Fields(vs.get(user)), "-") {
 			return nil, errExtraFields
 		}
-		e, err := p.values.entry(p.format.timeLayout)
+		e, err := p.textEntry(p.format, vs)
 		if err == nil {
-			e.PeerIsProxy, e.user = p.format.forwardedFirst, p.values.text[user]
 			return e, nil
 		}
 		cause = cmp.Or(cause, err)
 	}
 	return nil, cause
+}
+
+func (p *parser) textEntry(f *Format, vs values) (*Entry, error) {
+	e, err := vs.entry(f.timeLayout)
+	if err == nil {
+		e.PeerIsProxy = f.forwardedFirst
+		p.counts.addFields(vs, f != p.format)
+	}
+	return e, err
 }
 
 // trim removes, besides white space, the BOM of each of several concatenated files,
@@ -116,21 +156,20 @@ func trim(line string) string {
 var collectorPrefix = regexp.MustCompile(`^(?:[\w.-]+ +\| |\[pod/\S+\] )?` +
 	`(?:(?:<\d+>)?(?:\pL{3} [ \d]\d [\d:.]{8,}|\d{4}-\d\d-\d\dT\S+) \S+ \S+: |\d{4}-\d\d-\d\dT\S+ (?:std(?:out|err) F )?)?`)
 
+func withoutCollector(line string) string { return line[len(collectorPrefix.FindString(line)):] }
+
 // withoutPrefixes also returns what follows anything that might be a prefix. The known formats are strict enough for that.
 func withoutPrefixes(line string) (readings []string) {
-	add := func(reading string) {
-		if reading = trim(reading); reading != "" && reading != line {
-			readings = append(readings, reading)
-		}
-	}
 	if start := strings.IndexByte(line, '"') - 1; start > 0 && strings.HasPrefix(line[start:], `{"level":`) {
-		add(line[start:])
+		readings = append(readings, line[start:])
 	}
-	add(line[len(collectorPrefix.FindString(line)):])
+	if bare := withoutCollector(line); bare != line {
+		readings = append(readings, bare)
+	}
 	for _, end := range [...]string{" | ", ": "} {
 		// After a lone dash comes the user's name, in which a client may write anything, an address too.
 		if prefix, rest, ok := strings.Cut(line, end); ok && !strings.ContainsAny(prefix, "\"\t") && !slices.Contains(strings.Fields(prefix), "-") {
-			add(rest)
+			readings = append(readings, rest)
 		}
 	}
 	return readings

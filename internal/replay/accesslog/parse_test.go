@@ -15,6 +15,9 @@ import (
 )
 
 const (
+	common   = `$remote_addr $remote_logname $remote_user [$time_local] "$request" $status $body_bytes_sent`
+	combined = common + ` "$http_referer" "$http_user_agent"`
+
 	combinedLine = `192.0.2.7 - - [02/Mar/2026:13:05:03 +0100] "GET /a?b=1 HTTP/1.1" 200 512 "-" "Bot/1.0"`
 
 	caddyFields = `"request":{"remote_ip":"192.0.2.7","remote_port":"41342","client_ip":"192.0.2.7","proto":"HTTP/2.0",` +
@@ -237,12 +240,12 @@ func TestFaults(t *testing.T) {
 }
 
 func TestAWholeNumberIsMillisecondsOnceASmallOneWasSeen(t *testing.T) {
-	var c durationParser
+	var p parser
 	for _, step := range []struct {
 		logged string
 		want   time.Duration
 	}{{"5000", 5 * time.Microsecond}, {"0", 0}, {"5000", 5 * time.Second}, {"500000", 500 * time.Microsecond}, {"-1", 0}} {
-		if got := c.duration(step.logged); got != step.want {
+		if got := p.caddyDuration(step.logged); got != step.want {
 			t.Errorf("%s: got %v, want %v", step.logged, got, step.want)
 		}
 	}

@@ -18,16 +18,15 @@ type Options struct {
 	Progress func(done, total int64)
 }
 
-// parseAhead is how many entries may wait for the caller.
-const parseAhead = 64
+const (
+	parseAhead         = 64 // entries that may wait for the caller
+	entriesPerProgress = 512
+)
 
-const entriesPerProgress = 512
-
-// reader is what the logs of one Read share. Only bytesRead is safe for concurrent use.
+// reader is the state of one Read. Only bytesRead is safe for concurrent use.
 type reader struct {
 	Options
 	summary
-	openLogs  int
 	bytesRead atomic.Int64
 }
 
@@ -43,44 +42,37 @@ type reader struct {
 // request or no User-Agent. Some entries may have been delivered by then.
 func Read(ctx context.Context, paths []string, opts Options, each func(*Entry)) (Stats, error) {
 	r := &reader{Options: opts}
-	inputs, err := resolve(paths, &r.summary)
+	logs, total, err := r.resolve(paths)
 	if err != nil {
 		return Stats{}, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	entries, total := make(chan *Entry, parseAhead), totalSize(inputs)
+	entries := make(chan *Entry, parseAhead)
 	go func() {
 		defer close(entries)
-		err = r.merge(ctx, inputs, func(e *Entry) {
+		w := window{release: func(e *Entry) {
 			select {
 			case entries <- e:
 			case <-ctx.Done():
 			}
-		})
+		}}
+		if err = r.merge(ctx, logs, w.add); err == nil {
+			w.flush()
+		}
 	}()
 	for n := 1; ctx.Err() == nil; n++ {
 		select {
 		case <-ctx.Done():
 		case e, more := <-entries:
-			if !more || n%entriesPerProgress == 0 {
-				r.showProgress(total)
+			if done := r.bytesRead.Load(); r.Progress != nil && (!more || n%entriesPerProgress == 0) {
+				r.Progress(min(done, cmp.Or(total, done)), total) // a live log grows while it is read
 			}
 			if !more {
-				return r.Stats, cmp.Or(err, r.check(inputs))
+				return r.Stats, cmp.Or(err, r.check(logs))
 			}
 			each(e)
 		}
 	}
 	return Stats{}, ctx.Err()
-}
-
-func (r *reader) showProgress(total int64) {
-	done := r.bytesRead.Load()
-	if total > 0 {
-		done = min(done, total) // a live log grows while it is read
-	}
-	if r.Progress != nil {
-		r.Progress(done, total)
-	}
 }

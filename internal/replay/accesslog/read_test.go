@@ -130,9 +130,9 @@ func TestBadLinesAreCountedAndTheFirstShown(t *testing.T) {
 	if len(got) != 3 || stats.Entries != 3 || stats.Skipped != 10 || len(stats.Examples) != maxExamples || err != nil {
 		t.Fatalf("%d entries, %+v, %v", len(got), stats, err)
 	}
-	want := []BadLine{
-		{"standard input", 3, errTooLong.Error(), text.Clip(strings.Repeat("y", 999), maxExampleText)},
-		{"standard input", 5, errUnknownFormat.Error(), `\x1b[2J`},
+	want := []string{
+		"standard input:3: " + errTooLong.Error() + ": " + text.Clip(strings.Repeat("y", 999), maxExampleText),
+		"standard input:5: " + errUnknownFormat.Error() + `: \x1b[2J`,
 	}
 	if diff := cmp.Diff(want, stats.Examples[:2]); diff != "" {
 		t.Error(diff)
@@ -156,28 +156,28 @@ func TestRefusedLogsNameTheCause(t *testing.T) {
 		is   error
 		says string
 	}{
-		{common + "\nrubbish\n", ErrNoUserAgents, `"common"`},
-		{string(load(t, "testdata/no-headers.log")), ErrNoUserAgents, "filter"},
-		{strings.Repeat(strings.Replace(caddyLine, "User-Agent", "Other", 1)+"\n", 30), ErrNoUserAgents, "filter"},
-		{"", ErrNoRequests, "empty"},
-		{"\nUser-agent: *\n", ErrNoRequests, "line 2"},
-		{`{"level":"info","ts":1772453103.5,"msg":"serving"}`, ErrNoRequests, "`log` directive"},
-		{`{"level":30,"time":1772453103500,"req":{"method":"GET","url":"/"}}`, ErrNoRequests, "--log-format"},
-		{`{"t":1772453103,"r":"GET / HTTP/1.1"}`, ErrNoRequests, "no key for the URL"},
-		{`{"ClientHost":"192.0.2.7","RequestMethod":"GET","RequestPath":"/","DownstreamStatus":200,"level":"info","time":1772453103}`, ErrNoUserAgents, "Traefik"},
-		{"blog.example:80 " + common, ErrNoUserAgents, `"common"`},
-		{"- " + combinedLine + strings.Repeat("\n203.0.113.7 "+combinedLine, 2), ErrNoRequests, "line 2: it begins with two addresses"},
-		{"[\n" + caddyLine + ",\n" + caddyLine + ",\n", ErrNoRequests, "JSON array"},
-		{albLine, ErrNoRequests, "(ALB) log; give --log-format"},
-		{envoyLine, ErrNoRequests, "Envoy's log; give --log-format"},
-		{strings.Replace(envoyLine, "200 -", `200 - via_upstream - "-"`, 1), ErrNoRequests, "Istio"},
-		{fmt.Sprintf(`{"log":%q,"stream":"stdout"}`, envoyLine), ErrNoRequests, "Envoy's log"},
-		{`Mar  2 12:05:03 box haproxy[7]: ` + haproxyLine, ErrNoRequests, "HAProxy"},
-		{"#Software: Microsoft Internet Information Services 10.0\n", ErrNoRequests, "IIS"},
-		{"2026-03-02\t12:05:03\tFRA56-P1\t512\t192.0.2.7\tGET\td1.cloudfront.example\t/a\t200\t-\tBot/1.0", ErrNoRequests, "CloudFront"},
-		{`2026/03/02 12:05:03 [error] 29#29: *1 open() "/srv/a" failed (2: No such file or directory), client: 192.0.2.7`, ErrNoRequests, "nginx's error log"},
-		{`[Mon Mar 02 12:05:03.123456 2026] [core:error] [pid 7] [client 192.0.2.7:5000] AH00126: Invalid URI`, ErrNoRequests, "Apache's error log"},
-		{"\x1f\x8b\x08", ErrNoRequests, "cut off"},
+		{common + "\nrubbish\n", errNoUserAgents, `"common"`},
+		{string(load(t, "testdata/no-headers.log")), errNoUserAgents, "filter"},
+		{strings.Repeat(strings.Replace(caddyLine, "User-Agent", "Other", 1)+"\n", 30), errNoUserAgents, "filter"},
+		{"", errNoRequests, "empty"},
+		{"\nUser-agent: *\n", errNoRequests, "line 2"},
+		{`{"level":"info","ts":1772453103.5,"msg":"serving"}`, errNoRequests, "`log` directive"},
+		{`{"level":30,"time":1772453103500,"req":{"method":"GET","url":"/"}}`, errNoRequests, "--log-format"},
+		{`{"t":1772453103,"r":"GET / HTTP/1.1"}`, errNoRequests, "no key for the URL"},
+		{`{"ClientHost":"192.0.2.7","RequestMethod":"GET","RequestPath":"/","DownstreamStatus":200,"level":"info","time":1772453103}`, errNoUserAgents, "Traefik"},
+		{"blog.example:80 " + common, errNoUserAgents, `"common"`},
+		{"- " + combinedLine + strings.Repeat("\n203.0.113.7 "+combinedLine, 2), errNoRequests, "line 2: it begins with two addresses"},
+		{"[\n" + caddyLine + ",\n" + caddyLine + ",\n", errNoRequests, "JSON array"},
+		{albLine, errNoRequests, "(ALB) log; give --log-format"},
+		{envoyLine, errNoRequests, "Envoy's log; give --log-format"},
+		{strings.Replace(envoyLine, "200 -", `200 - via_upstream - "-"`, 1), errNoRequests, "Istio"},
+		{fmt.Sprintf(`{"log":%q,"stream":"stdout"}`, envoyLine), errNoRequests, "Envoy's log"},
+		{`Mar  2 12:05:03 box haproxy[7]: ` + haproxyLine, errNoRequests, "HAProxy"},
+		{"#Software: Microsoft Internet Information Services 10.0\n", errNoRequests, "IIS"},
+		{"2026-03-02\t12:05:03\tFRA56-P1\t512\t192.0.2.7\tGET\td1.cloudfront.example\t/a\t200\t-\tBot/1.0", errNoRequests, "CloudFront"},
+		{`2026/03/02 12:05:03 [error] 29#29: *1 open() "/srv/a" failed (2: No such file or directory), client: 192.0.2.7`, errNoRequests, "nginx's error log"},
+		{`[Mon Mar 02 12:05:03.123456 2026] [core:error] [pid 7] [client 192.0.2.7:5000] AH00126: Invalid URI`, errNoRequests, "Apache's error log"},
+		{"\x1f\x8b\x08", errNoRequests, "cut off"},
 		{"\xfd7zXZ\x00", nil, "xzcat"},
 	} {
 		_, _, err := collect(nil, write(t, "the.log", []byte(c.log)))
@@ -267,7 +267,7 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 		got, stats, err := fromBytes(gzipped([]byte(log)))
-		if errors.Is(err, ErrNoRequests) && (skipped > entries || strings.Contains(err.Error(), errTwoAddresses.Error())) {
+		if errors.Is(err, errNoRequests) && (skipped > entries || strings.Contains(err.Error(), errTwoAddresses.Error())) {
 			return
 		}
 		if len(got) != entries || stats.Entries != entries || stats.Skipped != skipped || err != nil {

@@ -2,68 +2,45 @@ package accesslog
 
 import (
 	"math"
+	"strconv"
 	"strings"
 	"time"
 )
 
-const commonLog = "02/Jan/2006:15:04:05 -0700"
-
-// layouts are Caddy's named formats and the likely custom ones. Each also takes
-// fractions of a second. Those without a zone are read as UTC, Caddy's default.
-var layouts = [...]string{
-	commonLog,
-	"2006/01/02 15:04:05",
-	time.RFC3339,
-	"2006-01-02T15:04:05Z0700",
-	"2006-01-02T15:04:05",
-	time.DateTime,
-	"2006-01-02 15:04:05Z07:00",
-	"2006-01-02 15:04:05 Z07:00",
-	"2006-01-02 15:04:05 Z0700",
-	"2006/01/02 15:04:05 Z0700",
-	"02/Jan/2006:15:04:05",
-	time.RFC1123Z,
-	"Mon, 02 Jan 2006 15:04:05 GMT",
-	"Mon, 02 Jan 2006 15:04:05 UTC",
-	time.ANSIC,
+// number reads a number that is not negative, and fits an int64.
+func number(s string) (float64, bool) {
+	n, err := strconv.ParseFloat(s, 64)
+	return n, err == nil && 0 <= n && n < 1<<63
 }
 
-// A time outside these years is a misreading, and nanoseconds since 1970 must fit an int64.
-var (
-	earliest = time.Date(1990, 1, 1, 0, 0, 0, 0, time.UTC)
-	latest   = time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
-)
-
-// parseTime also reads Unix time in seconds or in thousandths, millionths or billionths
-// of them, to the microsecond. Between earliest and latest, the size of the number gives the unit.
-func parseTime(s string) (time.Time, bool) {
-	if !strings.Contains(s, ":") {
-		seconds, ok := number(s)
+// parseTime returns the zero Time for anything else than a known layout, or Unix time in seconds or in
+// thousandths, millionths or billionths of them. In plausible years, the size of the number gives the unit.
+func parseTime(s string) (t time.Time) {
+	if strings.Contains(s, ":") {
+		for i := 0; i < len(known.TimeLayouts) && t.IsZero(); i++ {
+			t = parseLayout(known.TimeLayouts[i], s)
+		}
+	} else if seconds, ok := number(s); ok {
 		for seconds >= 1e11 {
 			seconds /= 1000
 		}
-		t := time.UnixMicro(int64(math.Round(seconds * 1e6))).UTC()
-		return t, ok && plausible(t)
+		t = ifPlausible(time.UnixMicro(int64(math.Round(seconds * 1e6))))
 	}
-	for _, layout := range layouts {
-		if t, ok := parseLayout(layout, s); ok {
-			return t, true
-		}
+	return t
+}
+
+func parseLayout(layout, s string) time.Time {
+	t, _ := time.ParseInLocation(layout, s, time.UTC)
+	return ifPlausible(t)
+}
+
+// ifPlausible takes a time in other years for a misreading. Besides, nanoseconds since 1970 must fit an int64.
+func ifPlausible(t time.Time) time.Time {
+	if year := t.UTC().Year(); year < 1990 || year >= 2200 {
+		return time.Time{}
 	}
-	return time.Time{}, false
+	return t.UTC()
 }
-
-func isTime(s string) bool {
-	_, ok := parseTime(s)
-	return ok
-}
-
-func parseLayout(layout, s string) (time.Time, bool) {
-	t, err := time.ParseInLocation(layout, s, time.UTC)
-	return t.UTC(), err == nil && plausible(t)
-}
-
-func plausible(t time.Time) bool { return t.After(earliest) && t.Before(latest) }
 
 const longestRequest = 365 * 24 * time.Hour
 
@@ -75,15 +52,12 @@ func inUnits(n float64, unit time.Duration) time.Duration {
 	return time.Duration(math.Round(n))
 }
 
-// durationParser reads the durations of one log, and learns from those that it has read.
-type durationParser struct{ sawMillis bool }
-
-// duration reads any of Caddy's duration formats, and returns zero for anything else.
+// caddyDuration reads any of Caddy's duration formats, and returns zero for anything else.
 //
 // Seconds have a fraction, but milliseconds and nanoseconds are both bare whole
 // numbers. No request takes under a microsecond, so a small one gives milliseconds
 // away. In doubt it is nanoseconds: that mistake only dates a request at its end.
-func (c *durationParser) duration(s string) time.Duration {
+func (p *parser) caddyDuration(s string) time.Duration {
 	// A coarse clock, as on Windows, logs zero nanoseconds too, and otherwise more than this.
 	const coarseTick = 100_000
 	switch n, ok := number(s); {
@@ -92,8 +66,8 @@ func (c *durationParser) duration(s string) time.Duration {
 		return inUnits(max(0, float64(d)), time.Nanosecond)
 	case strings.ContainsAny(s, ".eE"):
 		return inUnits(n, time.Second)
-	case n < 1000 || c.sawMillis && n < coarseTick:
-		c.sawMillis = true
+	case n < 1000 || p.sawMillis && n < coarseTick:
+		p.sawMillis = true
 		return inUnits(n, time.Millisecond)
 	default:
 		return inUnits(n, time.Nanosecond)

@@ -17,8 +17,10 @@ const (
 	jumpRun = 8
 )
 
-// window puts the entries of one log in order, and keeps the order of those with the same time.
+// window puts the entries in order, and keeps the order of those with the same time.
 type window struct {
+	release func(*Entry)
+
 	sorted []*Entry
 	late   []*Entry // the last to be read, while it is open whether they are a jump
 	bytes  int
@@ -29,9 +31,22 @@ type window struct {
 func (w *window) add(e *Entry) {
 	w.bytes += e.lineSize
 	w.late = append(w.late, e)
-	if !e.Time.Before(w.released) && w.newest.Sub(e.Time) <= windowSpan {
-		w.sortLate()
+	if e.Time.Before(w.released) || w.newest.Sub(e.Time) > windowSpan {
+		if len(w.late) < jumpRun {
+			return
+		}
+		w.releaseWhile(func() bool { return true })
+		w.newest, w.released = time.Time{}, time.Time{}
 	}
+	w.sortLate()
+	w.releaseWhile(func() bool {
+		return len(w.sorted) >= windowEntries || w.bytes > windowBytes || w.newest.Sub(w.sorted[0].Time) > windowSpan
+	})
+}
+
+func (w *window) flush() {
+	w.sortLate()
+	w.releaseWhile(func() bool { return true })
 }
 
 func (w *window) sortLate() {
@@ -47,31 +62,14 @@ func (w *window) sortLate() {
 	w.late = w.late[:0]
 }
 
-// due reports whether the first entry is to be taken before another is added.
-// The logs that are open together share the memory of two windows.
-func (w *window) due(openLogs int) bool {
-	if len(w.late) >= jumpRun {
-		if len(w.sorted) > 0 {
-			return true
+func (w *window) releaseWhile(due func() bool) {
+	for len(w.sorted) > 0 && due() {
+		e := w.sorted[0]
+		w.sorted[0], w.sorted = nil, w.sorted[1:]
+		w.bytes -= e.lineSize
+		if e.Time.After(w.released) {
+			w.released = e.Time
 		}
-		w.newest, w.released = time.Time{}, time.Time{}
-		w.sortLate()
+		w.release(e)
 	}
-	share := min(max(1, openLogs/2), 64)
-	return len(w.sorted) > 0 &&
-		(len(w.sorted) >= windowEntries/share || w.bytes > windowBytes/share || w.newest.Sub(w.sorted[0].Time) > windowSpan)
-}
-
-// take removes the first entry, and returns nil if there is none.
-func (w *window) take() *Entry {
-	if len(w.sorted) == 0 {
-		return nil
-	}
-	e := w.sorted[0]
-	w.sorted[0], w.sorted = nil, w.sorted[1:]
-	w.bytes -= e.lineSize
-	if e.Time.After(w.released) {
-		w.released = e.Time
-	}
-	return e
 }
