@@ -2,6 +2,9 @@ package complain
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
 	"net/mail"
 	"slices"
 	"strings"
@@ -11,9 +14,8 @@ import (
 
 // Contact is who takes complaints about an address. Each field is one printable line.
 type Contact struct {
-	Email   string `json:"email,omitempty"`
-	Name    string `json:"name,omitempty"`
-	Network string `json:"network,omitempty"` // the registry's name for the address's range
+	Email   string
+	Network string // the registry's name for the address's range
 }
 
 const (
@@ -21,75 +23,54 @@ const (
 	maxEmail = 254
 )
 
-// network is the part of RFC 9083's IP network object that leads to a contact.
-type network struct {
-	Name     string   `json:"name"`
-	Handle   string   `json:"handle"`
-	Entities []entity `json:"entities"`
+// object is the part of RFC 9083's networks and entities that leads to a contact.
+type object struct {
+	Name, Handle string
+	Roles        []string
+	Entities     []object
+	// VCardArray is a jCard (RFC 7095): ["vcard", [[name, parameters, type, value], ...]].
+	VCardArray [2][][4]any
 }
 
-type entity struct {
-	Roles    []string `json:"roles"`
-	VCard    []any    `json:"vcardArray"`
-	Entities []entity `json:"entities"`
-}
-
-// abuseContact goes level by level, as the entity nearest the network is the one most directly in charge.
-func (n *network) abuseContact() Contact {
-	contact := Contact{Network: oneLine(cmp.Or(n.Name, n.Handle), maxName)}
-	for queue := slices.Clone(n.Entities); len(queue) > 0; queue = queue[1:] {
-		e := queue[0]
-		if slices.ContainsFunc(e.Roles, func(role string) bool { return strings.EqualFold(role, "abuse") }) {
-			if email, name := e.card(); email != "" {
-				contact.Email, contact.Name = email, name
-				break
-			}
+// parseContact goes level by level, as the entity nearest the network is the one most directly in charge.
+func parseContact(body []byte) (Contact, error) {
+	var network object
+	// A member of the wrong type, as the word "vcard" is here, is left out.
+	var wrongType *json.UnmarshalTypeError
+	if err := json.Unmarshal(body, &network); err != nil && (!errors.As(err, &wrongType) || wrongType.Field == "") {
+		return Contact{}, fmt.Errorf("the answer is not RDAP: %w", err)
+	}
+	contact := Contact{Network: oneLine(cmp.Or(network.Name, network.Handle))}
+	for queue := network.Entities; len(queue) > 0; queue = append(queue[1:], queue[0].Entities...) {
+		isAbuse := slices.ContainsFunc(queue[0].Roles, func(role string) bool { return strings.EqualFold(role, "abuse") })
+		if email := queue[0].email(); isAbuse && email != "" {
+			contact.Email = email
+			return contact, nil
 		}
-		queue = append(queue, e.Entities...)
 	}
-	return contact
+	return contact, ErrNoContact
 }
 
-// card reads a jCard (RFC 7095): ["vcard", [[name, parameters, type, value], ...]].
-func (e entity) card() (email, name string) {
-	if len(e.VCard) < 2 {
-		return "", ""
-	}
-	properties, _ := e.VCard[1].([]any)
-	best := -1
-	for _, property := range properties {
-		parts, _ := property.([]any)
-		if len(parts) < 4 {
+// email chooses among an entity's addresses. RIPE marks the right one with a type, and APNIC with a preference.
+func (o object) email() string {
+	var typed, preferred, named, first string
+	for _, property := range o.VCardArray[1] {
+		if !strings.EqualFold(fmt.Sprint(property[0]), "email") {
 			continue
 		}
-		key, _ := parts[0].(string)
-		parameters, _ := parts[1].(map[string]any)
-		value, _ := parts[3].(string)
-		switch strings.ToLower(key) {
-		case "fn":
-			name = oneLine(value, maxName)
-		case "email":
-			address := mailbox(value)
-			if rank := rankEmail(address, parameters); address != "" && rank > best {
-				email, best = address, rank
-			}
+		parameters, _ := property[1].(map[string]any)
+		switch address := mailbox(fmt.Sprint(property[3])); {
+		case strings.Contains(fmt.Sprint(parameters["type"]), "abuse"):
+			typed = cmp.Or(typed, address)
+		case fmt.Sprint(parameters["pref"]) == "1":
+			preferred = cmp.Or(preferred, address)
+		case strings.Contains(strings.ToLower(address), "abuse"):
+			named = cmp.Or(named, address)
+		default:
+			first = cmp.Or(first, address)
 		}
 	}
-	return email, name
-}
-
-// rankEmail chooses among a role's addresses. RIPE marks the right one with a type, and APNIC with a preference.
-func rankEmail(address string, parameters map[string]any) int {
-	types, _ := parameters["type"].([]any)
-	switch {
-	case parameters["type"] == "abuse" || slices.Contains(types, any("abuse")):
-		return 3
-	case parameters["pref"] == "1" || parameters["pref"] == 1.0:
-		return 2
-	case strings.Contains(strings.ToLower(address), "abuse"):
-		return 1
-	}
-	return 0
+	return cmp.Or(typed, preferred, named, first)
 }
 
 // mailbox returns s if it is one bare e-mail address in printable ASCII, and otherwise nothing.
@@ -104,6 +85,6 @@ func mailbox(s string) string {
 	return s
 }
 
-func oneLine(s string, limit int) string {
-	return text.Clip(text.Printable(strings.Join(strings.Fields(s), " ")), limit)
+func oneLine(s string) string {
+	return text.Clip(text.Printable(strings.Join(strings.Fields(s), " ")), maxName)
 }

@@ -3,60 +3,40 @@ package complain
 import (
 	"net/netip"
 	"slices"
-	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
 )
 
-// request is one piece of evidence. One that comes from a ban's record has no
-// method or User-Agent, and no site if the ban binds them all.
-type request struct {
-	ledger.Offence
-	site, method, agent string
-	from                netip.Prefix
-	observed            bool
-}
-
-// evidence returns what is held against an address's client, oldest first, and the bans that bound it.
-func evidence(addr netip.Addr, refusals []*ledger.Refusal, bans []*ledger.Ban) (requests []request, imposed []*ledger.Ban) {
-	type identity struct {
-		time   time.Time
-		url    string
-		reason reason.Name
+// evidence returns what is held against an address's client, oldest first, and the latest ban that bound it.
+func evidence(addr netip.Addr, refusals []*ledger.Refusal, bans []*ledger.Ban) (requests []*ledger.Refusal, latest *ledger.Ban) {
+	add := func(r *ledger.Refusal) {
+		if !slices.ContainsFunc(requests, func(o *ledger.Refusal) bool { return o.Time.Equal(r.Time) && o.URL == r.URL && o.Reason == r.Reason }) {
+			requests = append(requests, r)
+		}
 	}
-	client := clientip.Prefix(addr)
-	ids, listed := map[string]bool{}, map[identity]bool{}
 	for _, r := range refusals {
 		// An anonymized record may be of anybody in its range.
-		if r == nil || !r.From.IsSingleIP() || !client.Contains(r.From.Addr()) || blameless(r.Reason.Reason()) || ids[r.ID] {
-			continue
+		if r.From.IsSingleIP() && clientip.Prefix(addr).Contains(r.From.Addr()) && !blameless(r.Reason.Reason()) {
+			add(r)
 		}
-		ids[r.ID] = r.ID != ""
-		listed[identity{r.Time.UTC(), r.URL, r.Reason}] = true
-		requests = append(requests, request{
-			Offence: ledger.Offence{Time: r.Time, URL: r.URL, Reason: r.Reason, Rule: r.Rule, Line: r.Line},
-			site:    r.Site, method: r.Method, agent: r.Agent, from: r.From, observed: r.Observed,
-		})
 	}
-	seen := map[ledger.BanKey]bool{}
 	for _, ban := range bans {
-		if ban == nil || !ban.Prefix.Contains(addr) || seen[ban.BanKey] {
+		if !ban.Prefix.Contains(addr) {
 			continue
 		}
-		seen[ban.BanKey] = true
-		if ban.Origin != ledger.Observed && !ban.Lifted {
-			imposed = append(imposed, ban)
+		observed := ban.Origin == ledger.Observed
+		if !observed && (latest == nil || ban.Since.After(latest.Since)) {
+			latest = ban
 		}
-		for _, offence := range ban.Requests {
-			if !listed[identity{offence.Time.UTC(), offence.URL, offence.Reason}] {
-				requests = append(requests, request{Offence: offence, site: ban.Site, from: ban.Prefix, observed: ban.Origin == ledger.Observed})
-			}
+		// These have no method or User-Agent, and no site if the ban binds them all.
+		for _, o := range ban.Requests {
+			add(&ledger.Refusal{Time: o.Time, Site: ban.Site, From: ban.Prefix, URL: o.URL, Reason: o.Reason, Rule: o.Rule, Line: o.Line, Observed: observed})
 		}
 	}
-	slices.SortStableFunc(requests, func(a, b request) int { return a.Time.Compare(b.Time) })
-	return requests, imposed
+	slices.SortStableFunc(requests, func(a, b *ledger.Refusal) int { return a.Time.Compare(b.Time) })
+	return requests, latest
 }
 
 // blameless reports whether a reason is the server's own doing: a check that failed, a slow site, or a button that every browser must press.
@@ -64,28 +44,21 @@ func blameless(why reason.Reason) bool {
 	return why == reason.ProofUnavailable || why == reason.Overloaded || why == reason.Challenged
 }
 
-// choose picks at most limit requests to quote. Those that only ran into a ban say
-// nothing of what earned it, so they come last; otherwise the latest are the easiest to trace.
-func choose(requests []request, limit int) []request {
-	var chosen []request
-	for _, banned := range [...]bool{false, true} {
-		for _, r := range slices.Backward(requests) {
-			if len(chosen) < limit && (r.Reason.Reason() == reason.Banned) == banned {
-				chosen = append(chosen, r)
-			}
-		}
+// choose picks the requests to quote. Those that only ran into a ban say nothing of what
+// earned it, so they go first; otherwise the oldest do, as the latest are the easiest to trace.
+func choose(requests []*ledger.Refusal) []*ledger.Refusal {
+	chosen := slices.Clone(requests)
+	for len(chosen) > maxQuoted {
+		i := max(0, slices.IndexFunc(chosen, func(r *ledger.Refusal) bool { return r.Reason.Reason() == reason.Banned }))
+		chosen = slices.Delete(chosen, i, i+1)
 	}
-	slices.Reverse(chosen)
-	slices.SortStableFunc(chosen, func(a, b request) int { return a.Time.Compare(b.Time) })
 	return chosen
 }
 
 // distinct returns the values that are not empty, in the order in which they first occur.
-func distinct(requests []request, value func(request) string) (values []string) {
-	seen := map[string]bool{"": true}
+func distinct(requests []*ledger.Refusal, value func(*ledger.Refusal) string) (values []string) {
 	for _, r := range requests {
-		if v := value(r); !seen[v] {
-			seen[v] = true
+		if v := value(r); v != "" && !slices.Contains(values, v) {
 			values = append(values, v)
 		}
 	}

@@ -1,11 +1,15 @@
 package complain
 
 import (
+	"cmp"
+	_ "embed"
 	"errors"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
+	"text/template"
 
 	"github.com/dustin/go-humanize/english"
 	prettytext "github.com/jedib0t/go-pretty/v6/text"
@@ -18,7 +22,6 @@ import (
 
 const (
 	maxQuoted  = 25
-	maxAgents  = 5
 	maxSites   = 3
 	lineLength = 72
 )
@@ -38,82 +41,77 @@ func (n Note) String() string {
 	return strings.TrimSpace("To: "+n.To) + "\nSubject: " + n.Subject + "\n\n" + n.Body
 }
 
+// letter is what note.tmpl tells.
+type letter struct {
+	Sites, Source, Network string
+	IsRange                bool // Source is one
+	First, Last            string
+	Count                  int
+	Complaints, Agents     []string
+	Quoted                 []*ledger.Refusal
+	Ban                    *ledger.Ban // the latest that bound it, if any
+}
+
+//go:embed note.tmpl
+var letterText string
+
+var letterTemplate = template.Must(template.New("note").Funcs(template.FuncMap{
+	"address": clientip.String, "moment": text.Moment, "printable": text.Printable, "url": fullURL,
+}).Parse(letterText))
+
 // Draft writes the note from the records that concern the address, or for IPv6 its
 // /64, and ignores all others. The owner's comments on bans stay private.
 func Draft(addr netip.Addr, to Contact, refusals []*ledger.Refusal, bans []*ledger.Ban) (Note, error) {
-	addr = addr.Unmap().WithZone("")
-	requests, imposed := evidence(addr, refusals, bans)
+	requests, ban := evidence(addr, refusals, bans)
 	if len(requests) == 0 {
 		return Note{}, fmt.Errorf("%s: %w", addr, ErrNoEvidence)
 	}
-	l := letter{requests: requests, source: addr.String(), sites: nameSites(requests)}
-	if slices.ContainsFunc(requests, func(r request) bool { return r.from != netip.PrefixFrom(addr, addr.BitLen()) }) {
-		l.source, l.several = clientip.String(clientip.Prefix(addr)), true
+	l := letter{
+		Sites: text.Printable(nameSites(requests)), Source: addr.String(), Network: oneLine(to.Network),
+		First: text.Moment(requests[0].Time), Last: text.Moment(requests[len(requests)-1].Time),
+		Count: len(requests), Quoted: choose(requests), Ban: ban,
+		Complaints: distinct(requests, func(r *ledger.Refusal) string { return complaints[r.Reason.Reason()] }),
+		Agents:     distinct(requests, func(r *ledger.Refusal) string { return r.Agent }),
 	}
-	l.opening(oneLine(to.Network, maxName))
-	l.offences()
-	l.agents()
-	l.quotes()
-	l.closing(imposed)
-	return Note{
-		To:      mailbox(to.Email),
-		Subject: text.Printable(fmt.Sprintf("Unwanted requests from %s to %s", l.source, l.sites)),
-		Body:    strings.TrimSuffix(l.body.String(), "\n"),
-	}, nil
+	if slices.ContainsFunc(requests, func(r *ledger.Refusal) bool { return r.From != netip.PrefixFrom(addr, addr.BitLen()) }) {
+		l.Source, l.IsRange = clientip.String(clientip.Prefix(addr)), true
+	}
+	var body strings.Builder
+	err := letterTemplate.Execute(&body, l)
+	return Note{To: mailbox(to.Email), Subject: "Unwanted requests from " + l.Source + " to " + l.Sites, Body: wrap(body.String())}, err
 }
 
-func nameSites(requests []request) string {
-	sites := distinct(requests, func(r request) string { return r.site })
-	switch {
-	case len(sites) == 0:
-		return "my web server"
-	case len(sites) > maxSites:
-		return strings.Join(sites[:maxSites], ", ") + " and more"
+// wrap leaves indented lines as they are, since a URL that is wrapped cannot be searched for.
+func wrap(body string) string {
+	lines := strings.Split(body, "\n")
+	for i, line := range lines {
+		if !strings.HasPrefix(line, " ") {
+			lines[i] = prettytext.WrapSoft(line, lineLength)
+		}
 	}
-	return english.WordSeries(sites, "and")
+	return padding.ReplaceAllString(strings.Join(lines, "\n"), "")
 }
 
-type letter struct {
-	requests      []request
-	source, sites string
-	several       bool // source is a range
-	body          strings.Builder
+// padding is what WrapSoft fills its lines with.
+var padding = regexp.MustCompile(`(?m) +$`)
+
+func nameSites(requests []*ledger.Refusal) string {
+	sites := distinct(requests, func(r *ledger.Refusal) string { return r.Site })
+	if len(sites) > maxSites {
+		sites = append(sites[:maxSites], "more")
+	}
+	return cmp.Or(english.WordSeries(sites, "and"), "my web server")
 }
 
-// line writes text as it is, since a URL that is wrapped cannot be searched for.
-func (l *letter) line(format string, args ...any) {
-	l.body.WriteString(text.Printable(fmt.Sprintf(format, args...)) + "\n")
-}
-
-func (l *letter) wrapped(first, indent, words string) {
-	for line := range strings.Lines(prettytext.WrapSoft(text.Printable(words), lineLength-len(first))) {
-		l.line("%s%s", first, strings.TrimRight(line, " \n"))
-		first = indent
+// fullURL assumes HTTPS, Caddy's default: the records do not hold the scheme.
+func fullURL(r *ledger.Refusal) string {
+	if r.Site == "" {
+		return r.URL
 	}
-}
-
-func (l *letter) paragraph(format string, args ...any) {
-	l.wrapped("", "", fmt.Sprintf(format, args...))
-	l.line("")
-}
-
-func (l *letter) opening(network string) {
-	l.paragraph("Hello,")
-	if network != "" {
-		network = " (" + network + ")"
+	if addr, err := netip.ParseAddr(r.Site); err == nil && addr.Is6() {
+		return "https://[" + r.Site + "]" + r.URL
 	}
-	first, last := text.Moment(l.requests[0].Time), text.Moment(l.requests[len(l.requests)-1].Time)
-	when := fmt.Sprintf("Between %s and %s", first, last)
-	if first == last {
-		when = "At " + first
-	}
-	// Repeats are not all recorded, so the count is only a floor.
-	what := fmt.Sprintf("at least %d requests that broke", len(l.requests))
-	if len(l.requests) == 1 {
-		what = "a request that broke"
-	}
-	l.paragraph("I look after %s. %s, a client at %s, in your network%s, made %s my rules for automated clients:",
-		l.sites, when, l.source, network, what)
+	return "https://" + r.Site + r.URL
 }
 
 // complaints are the reasons as a stranger to this server needs them told.
@@ -134,78 +132,4 @@ var complaints = [reason.Count]string{
 	reason.Disguised:    "It claimed to be a browser, without sending what that browser sends.",
 	reason.Swarm:        "It asked for URLs that robots.txt closes to bots.",
 	reason.Heavy:        "It fetched more pages than the site's limit.",
-}
-
-func (l *letter) offences() {
-	for _, complaint := range distinct(l.requests, func(r request) string { return complaints[r.Reason.Reason()] }) {
-		l.wrapped("  - ", "    ", complaint)
-	}
-	l.line("")
-}
-
-func (l *letter) agents() {
-	agents := distinct(l.requests, func(r request) string { return r.agent })
-	if len(agents) == 0 {
-		return
-	}
-	l.paragraph("It sent as its User-Agent:")
-	for _, agent := range agents[:min(len(agents), maxAgents)] {
-		l.line("  %s", agent)
-	}
-	if len(agents) > maxAgents {
-		l.line("  and %d more", len(agents)-maxAgents)
-	}
-	l.line("")
-}
-
-func (l *letter) quotes() {
-	quoted := choose(l.requests, maxQuoted)
-	if len(quoted) < len(l.requests) {
-		l.paragraph("Here are %d of the requests:", len(quoted))
-	} else {
-		l.paragraph("This is what my server recorded:")
-	}
-	for _, r := range quoted {
-		fields := []string{text.Moment(r.Time)}
-		if l.several {
-			fields = append(fields, clientip.String(r.from))
-		}
-		l.line("  %s  %s", strings.Join(fields, "  "), strings.TrimSpace(r.method+" "+r.fullURL()))
-		outcome := fmt.Sprintf("refused with %d", r.Reason.Reason().Status())
-		if r.observed {
-			outcome = "noted, not refused"
-		}
-		rule := ""
-		if r.Line > 0 {
-			rule = fmt.Sprintf("; robots.txt line %d: %s", r.Line, r.Rule)
-		}
-		l.line("      %s (%s)%s", outcome, r.Reason, rule)
-	}
-	l.line("")
-}
-
-// fullURL assumes HTTPS, Caddy's default: the records do not hold the scheme.
-func (r request) fullURL() string {
-	if r.site == "" {
-		return r.URL
-	}
-	if addr, err := netip.ParseAddr(r.site); err == nil && addr.Is6() {
-		return "https://[" + r.site + "]" + r.URL
-	}
-	return "https://" + r.site + r.URL
-}
-
-func (l *letter) closing(imposed []*ledger.Ban) {
-	if len(imposed) > 0 {
-		latest := slices.MaxFunc(imposed, func(a, b *ledger.Ban) int { return a.Since.Compare(b.Since) })
-		until := ""
-		if !latest.Until.IsZero() {
-			until = ", until " + text.Moment(latest.Until)
-		}
-		l.paragraph("My server banned %s on %s%s.", clientip.String(latest.Prefix), text.Moment(latest.Since), until)
-	}
-	l.paragraph("Could you please pass this on to whoever runs the client, and ask them to say who they are " +
-		"in its User-Agent and to follow robots.txt? It may be a simple mistake on their side. " +
-		"I will gladly send more details if that helps.")
-	l.paragraph("Thank you for your time.")
 }

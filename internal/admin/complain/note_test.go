@@ -106,11 +106,19 @@ func TestObservingClaimsNoRefusalAndNoBan(t *testing.T) {
 	}
 }
 
+func TestANoteGivesTheStatusThatWasSent(t *testing.T) {
+	r := refusal(1, reason.Disallowed)
+	r.Status = 429
+	if got := draft(t, culprit, []*ledger.Refusal{r}); !strings.Contains(got, "refused with 429") {
+		t.Error(got)
+	}
+}
+
 func TestNobodyIsAccusedWithoutEvidence(t *testing.T) {
 	neighbour, anonymized := refusal(1, reason.Disallowed), refusal(2, reason.Disallowed)
 	neighbour.From, anonymized.From = netip.MustParsePrefix("203.0.113.10/32"), netip.MustParsePrefix("203.0.113.0/24")
-	refusals := []*ledger.Refusal{neighbour, anonymized, refusal(3, reason.ProofUnavailable), nil}
-	if _, err := Draft(culprit, Contact{}, refusals, []*ledger.Ban{banFor(ledger.Manual), nil}); !errors.Is(err, ErrNoEvidence) {
+	refusals := []*ledger.Refusal{neighbour, anonymized, refusal(3, reason.ProofUnavailable)}
+	if _, err := Draft(culprit, Contact{}, refusals, []*ledger.Ban{banFor(ledger.Manual)}); !errors.Is(err, ErrNoEvidence) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -149,7 +157,7 @@ func FuzzDraft(f *testing.F) {
 	f.Fuzz(func(t *testing.T, hostile string) {
 		r := refusal(1, reason.Disallowed)
 		r.Site, r.Method, r.URL, r.Agent, r.Rule = hostile, hostile, hostile, hostile, hostile
-		note, err := Draft(culprit, Contact{hostile, hostile, hostile}, []*ledger.Refusal{r}, nil)
+		note, err := Draft(culprit, Contact{hostile, hostile}, []*ledger.Refusal{r}, nil)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -4,7 +4,6 @@ package complain
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -34,20 +33,14 @@ func FindContact(ctx context.Context, client *http.Client, server string, addr n
 		return Contact{}, fmt.Errorf("the RDAP server must be a URL such as %s, not %q", DefaultServer, server)
 	}
 	addr = addr.Unmap().WithZone("")
-	answer, err := query(ctx, client, base.JoinPath("ip", addr.String()).String())
+	body, err := get(ctx, client, base.JoinPath("ip", addr.String()).String())
 	if err != nil {
 		return Contact{}, fmt.Errorf("asking %s about %s: %w", base.Host, addr, err)
 	}
-	contact := answer.abuseContact()
-	if contact.Email == "" {
-		return contact, ErrNoContact
-	}
-	return contact, nil
+	return parseContact(body)
 }
 
-func query(ctx context.Context, client *http.Client, address string) (*network, error) {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
+func get(ctx context.Context, client *http.Client, address string) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return nil, err
@@ -55,7 +48,7 @@ func query(ctx context.Context, client *http.Client, address string) (*network, 
 	request.Header.Set("Accept", "application/rdap+json, application/json")
 	request.Header.Set("User-Agent", "caddy-gatekeeper (+https://github.com/caddygatekeeper/caddy-gatekeeper)")
 	careful := *client
-	careful.CheckRedirect = checkRedirect
+	careful.Timeout, careful.CheckRedirect = queryTimeout, checkRedirect
 	response, err := careful.Do(request)
 	if err != nil {
 		return nil, err
@@ -65,13 +58,10 @@ func query(ctx context.Context, client *http.Client, address string) (*network, 
 		return nil, fmt.Errorf("the answer was %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer+1))
-	switch {
-	case err != nil:
-		return nil, err
-	case len(body) > maxAnswer:
+	if len(body) > maxAnswer {
 		return nil, errors.New("the answer is larger than 1 MiB")
 	}
-	return parseNetwork(body)
+	return body, err
 }
 
 // checkRedirect keeps the answer from being forged on the way: it decides who is sent the evidence.
@@ -83,14 +73,4 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 		return errors.New("a redirect leads from HTTPS to plain HTTP")
 	}
 	return nil
-}
-
-func parseNetwork(body []byte) (*network, error) {
-	var answer network
-	// A member of the wrong type is left out, and the rest may still hold the contact.
-	var wrongType *json.UnmarshalTypeError
-	if err := json.Unmarshal(body, &answer); err != nil && (!errors.As(err, &wrongType) || wrongType.Field == "") {
-		return nil, fmt.Errorf("the answer is not RDAP: %w", err)
-	}
-	return &answer, nil
 }

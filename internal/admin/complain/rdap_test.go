@@ -51,7 +51,7 @@ func TestFindsTheAbuseMailbox(t *testing.T) {
 		"beside malformed parts": `{"roles":"abuse","vcardArray":7},` + abuseEntity(`[],7,["email",1,2,3],`+email(want)),
 	} {
 		got, err := ask(t, saying(answerWith(entities)))
-		if got != (Contact{want, "Abuse Desk", "EXAMPLE-NET"}) || err != nil {
+		if got != (Contact{want, "EXAMPLE-NET"}) || err != nil {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
 	}
@@ -132,12 +132,8 @@ func FuzzAnswer(f *testing.F) {
 	f.Add(answerWith(abuseEntity(email("abuse@net.example"))))
 	f.Add(`{"name":"a\r\nBcc: b\u001b[2J","entities":[` + abuseEntity(`["fn",{},"text","\u202e\n"],`+email("a@b")) + `]}`)
 	f.Fuzz(func(t *testing.T, body string) {
-		answer, err := parseNetwork([]byte(body))
-		if err != nil {
-			return
-		}
-		contact := answer.abuseContact()
-		for _, field := range []string{contact.Email, contact.Name, contact.Network} {
+		contact, _ := parseContact([]byte(body))
+		for _, field := range []string{contact.Email, contact.Network} {
 			if field != text.Printable(field) || len(field) > maxEmail {
 				t.Errorf("%q is not one short, printable line", field)
 			}
