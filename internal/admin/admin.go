@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,11 +23,11 @@ var ErrNotSaved = errors.New("the change is in force on this server, but the sto
 var ErrNotLoaded = errors.New("the store cannot be read, so its bans, allowances and refusals are not known")
 
 const (
-	saveTimeout   = 10 * time.Second
+	storeTimeout  = 10 * time.Second
 	lookUpTimeout = 2 * time.Second
 )
 
-// Service acts on a ledger. The hooks may be nil.
+// Service acts on a ledger. Every field must be set.
 type Service struct {
 	Ledger *ledger.Ledger
 	Now    func() time.Time
@@ -54,37 +55,23 @@ func (g Gate) enforcesBans() bool {
 
 // ReverseDNS returns addr's forward-confirmed name, or "" if none is found within two seconds.
 func (s *Service) ReverseDNS(ctx context.Context, addr netip.Addr) string {
-	if s.HostName == nil {
-		return ""
-	}
 	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
 	defer cancel()
 	return s.HostName(ctx, addr)
 }
 
-func (s *Service) edge(addr netip.Addr) string {
-	if s.Edge == nil {
-		return ""
-	}
-	cdn, _ := s.Edge(addr)
-	return cdn
-}
-
-func (s *Service) save(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, saveTimeout)
-	defer cancel()
-	if err := s.Ledger.Sync(ctx); err != nil {
-		return fmt.Errorf("%w: %w", ErrNotSaved, err)
-	}
-	return nil
-}
+func (s *Service) save(ctx context.Context) error { return askStore(ctx, s.Ledger.Sync, ErrNotSaved) }
 
 // Loaded returns ErrNotLoaded while a list of bans or allowances would lack the stored ones.
 func (s *Service) Loaded(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, saveTimeout)
+	return askStore(ctx, s.Ledger.Loaded, ErrNotLoaded)
+}
+
+func askStore(ctx context.Context, ask func(context.Context) error, failure error) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	if err := s.Ledger.Loaded(ctx); err != nil {
-		return fmt.Errorf("%w: %w", ErrNotLoaded, err)
+	if err := ask(ctx); err != nil {
+		return fmt.Errorf("%w: %w", failure, err)
 	}
 	return nil
 }
@@ -99,4 +86,9 @@ func SiteName(s string) string {
 	}
 	s, _, _ = strings.Cut(s, "/")
 	return site.Canonical(s)
+}
+
+// only returns the items that match. It never returns nil, which JSON would write as null.
+func only[T any](items []T, match func(T) bool) []T {
+	return slices.DeleteFunc(append([]T{}, items...), func(item T) bool { return !match(item) })
 }

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -17,7 +18,15 @@ import (
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
 func newService() *Service {
-	return &Service{Ledger: ledger.New(100, slog.New(slog.DiscardHandler)), Now: func() time.Time { return noon }}
+	return &Service{
+		Ledger: ledger.New(100, slog.New(slog.DiscardHandler)), Now: func() time.Time { return noon },
+		Began: func(*ledger.Ban) {}, Ended: func(*ledger.Ban) {},
+		Edge:     func(netip.Addr) (string, bool) { return "", false },
+		HostName: func(context.Context, netip.Addr) string { return "" },
+		Gates: func(string) []Gate {
+			return []Gate{{Actions: map[reason.Name]reason.Action{reason.Banned.Name(): reason.Block}}}
+		},
+	}
 }
 
 func TestUnbanPointsToAWiderBan(t *testing.T) {
@@ -135,25 +144,25 @@ func TestAReferenceLetsInOnlyItsOwnClient(t *testing.T) {
 	}
 }
 
-func TestLiftEndsOneRecord(t *testing.T) {
+func TestEndEndsOneRecord(t *testing.T) {
 	s := newService()
-	var key ledger.BanKey
+	var last *ledger.Ban
 	for _, site := range []string{"a.test", ""} {
 		ban, err := s.Add(t.Context(), ledger.Manual, BanRequest{Address: "203.0.113.7", Site: site})
 		if err != nil {
 			t.Fatal(err)
 		}
-		key = ban.BanKey
+		last = ban.Ban
 	}
-	if n := len(s.WouldLift("203.0.113.7", "")); n != 2 {
+	if n := len(s.Within(ledger.Manual, last.Prefix, "")); n != 2 {
 		t.Errorf("an unban would lift %d bans", n)
 	}
-	if err := s.Lift(t.Context(), key); err != nil || s.Find(key) != nil {
+	if _, err := s.End(t.Context(), last); err != nil || s.Ledger.Find(last.BanKey).Active(noon) {
 		t.Fatal(err)
 	}
-	expectParts(t, strings.Join(Remaining(s.Bans(""), key.Prefix), ""), "203.0.113.7 is banned on a.test", "unban 203.0.113.7 --site a.test")
-	if err := s.Lift(t.Context(), key); !errors.Is(err, ErrNotBanned) {
-		t.Errorf("a second time: %v", err)
+	expectParts(t, strings.Join(Remaining(s.Bans(""), last.Prefix), ""), "203.0.113.7 is banned on a.test", "unban 203.0.113.7 --site a.test")
+	if ended, err := s.End(t.Context(), last); len(ended) > 0 || err != nil {
+		t.Errorf("a second time: %v, %v", ended, err)
 	}
 }
 

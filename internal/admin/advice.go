@@ -15,35 +15,26 @@ import (
 // advise adds the ways to let a client in or to keep it out. Each line ends, after its last colon
 // and space, with a command or a config line that can be pasted as it is.
 func (a Answer) advise(e *Explanation, r *ledger.Refusal) {
-	gate, known := a.gateOf(r)
 	if inForceOn(a.Allowances, r) != nil {
 		e.add("It has been let in since.")
 		return
 	}
-	if !r.Flagged {
+	if !r.Flagged && r.From.IsValid() {
 		a.adviseLettingIn(e, r)
 	}
-	switch {
-	case !known:
-	case gate.Observe:
+	if gate, known := a.gateOf(r); gate.Observe {
 		e.add("This site only observes. To have it refuse, write in its gatekeeper block, in place of any `observe` line: enforce")
-	default:
+	} else if known {
 		a.adviseKeepingOut(e, r, gate)
 	}
 }
 
 // gateOf picks, of a site's gates, the one that most likely made a record.
 func (a Answer) gateOf(r *ledger.Refusal) (gate Gate, known bool) {
-	for _, fits := range []func(Gate) bool{
-		func(g Gate) bool {
-			return g.Observe == r.Observed && (g.Actions[r.Reason] == reason.Block) != r.Flagged
-		},
-		func(g Gate) bool { return g.Observe == r.Observed },
-		func(Gate) bool { return true },
-	} {
-		if i := slices.IndexFunc(a.Gates[r.Site], fits); i >= 0 {
-			return a.Gates[r.Site][i], true
-		}
+	sameMode := only(a.Gates[r.Site], func(g Gate) bool { return g.Observe == r.Observed })
+	sameAction := only(sameMode, func(g Gate) bool { return (g.Actions[r.Reason] == reason.Block) != r.Flagged })
+	if likeliest := slices.Concat(sameAction, sameMode, a.Gates[r.Site]); len(likeliest) > 0 {
+		return likeliest[0], true
 	}
 	return Gate{}, false
 }
@@ -59,28 +50,23 @@ func inForceOn(records []*ledger.Ban, r *ledger.Refusal) *ledger.Ban {
 }
 
 func (a Answer) adviseLettingIn(e *Explanation, r *ledger.Refusal) {
-	who, client := "it", clientOf(r.From)
+	who, client := "it", advice.Client{Name: r.Name, Reason: r.Reason.Reason(), Address: clientip.Prefix(r.From.Addr())}
 	switch cdn := a.Addresses[r.From.Addr()].CDN; {
-	case !r.From.IsValid():
-		return
 	case cdn != "":
 		e.add("That address is an edge of %s, not the client's own. To learn how to see the client's: caddy gatekeeper doctor", cdn)
 		return
 	case !r.From.IsSingleIP():
-		who = "its whole range (anonymize hides the address)"
-	case clientip.Local(client):
+		who, client.Address = "its whole range (anonymize hides the address)", r.From
+	case clientip.Local(client.Address):
 		who = "it (and, if that address is a proxy's, everyone behind it)"
 	}
-	e.add("To let %s in now: %s", who, command("allow", client, r.Site))
-	c := advice.Client{Name: r.Name, Reason: r.Reason.Reason(), Address: client, ByName: r.Proof == verify.Verified.String()}
-	if c.ByName {
-		c.Proof = verify.Verified
+	if r.Proof == verify.Verified.String() {
+		client.ByName, client.Proof = true, verify.Verified
 	}
-	line, _ := advice.LetIn(c)
+	line, _ := advice.LetIn(client)
+	e.add("To let %s in now: %s", who, command("allow", client.Address, r.Site))
 	e.add("Or write in the site's gatekeeper block: %s", line)
-	if cause := advice.Cause(c); cause != "" {
-		e.add("%s", cause)
-	}
+	e.add("%s", advice.Cause(client))
 }
 
 func (a Answer) adviseKeepingOut(e *Explanation, r *ledger.Refusal, gate Gate) {
@@ -101,7 +87,7 @@ func (a Answer) adviseKeepingOut(e *Explanation, r *ledger.Refusal, gate Gate) {
 	case r.Proof != verify.Unknown.String():
 		e.add("To refuse everyone whom this reason flags, %s", gate.blocking(why))
 	}
-	client := clientOf(r.From)
+	client := clientip.Prefix(r.From.Addr())
 	switch ban := inForceOn(a.Bans, r); {
 	case why == reason.Denied && !r.Flagged:
 	case !r.From.IsSingleIP() || a.Addresses[r.From.Addr()].CDN != "" || clientip.Local(client):
@@ -121,33 +107,21 @@ func (g Gate) blocking(why reason.Reason) string {
 	return place + ": on " + why.String() + " block"
 }
 
-// HowToEnd gives the command that ends a ban or an allowance.
+// HowToEnd gives the command that ends a ban or an allowance, and tells what else that ends.
 func HowToEnd(ban *ledger.Ban) string {
-	verb := "lift"
+	verb, others := "unban", ""
 	if ban.IsAllowance() {
 		verb = "revoke"
 	}
-	return "To " + verb + " it" + alsoEnded(ban) + ": " + endCommand(ban)
-}
-
-func endCommand(ban *ledger.Ban) string {
-	if ban.IsAllowance() {
-		return command("revoke", ban.Prefix, ban.Site)
-	}
-	return command("unban", ban.Prefix, ban.Site)
-}
-
-// alsoEnded tells what else endCommand ends, as words that follow "lift it".
-func alsoEnded(ban *ledger.Ban) string {
 	switch wide := !oneClient(ban.Prefix); {
 	case wide && ban.Site == "":
-		return ", and any other within it, even on a single site"
+		others = ", and any other within it, even on a single site"
 	case wide:
-		return ", and any other within it"
+		others = ", and any other within it"
 	case ban.Site == "":
-		return ", and any other of that address, even on a single site"
+		others = ", and any other of that address, even on a single site"
 	}
-	return ""
+	return "To end it" + others + ": " + command(verb, ban.Prefix, ban.Site)
 }
 
 // command is safe to paste into a shell, although a catch-all site's name is the client's to choose.

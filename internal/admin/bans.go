@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
 	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
@@ -15,10 +14,15 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
+// A ban and an allowance are the same record. An origin of ledger.Manual or ledger.Allowed says which is meant.
+
 const maxComment = 200
 
-// ErrNotBanned is returned when there is no such ban to lift.
-var ErrNotBanned = errors.New("nothing was lifted")
+// These are returned when there is no such ban or allowance to end.
+var (
+	ErrNotBanned  = errors.New("nothing was lifted")
+	ErrNotAllowed = errors.New("nothing was revoked")
+)
 
 // BanRequest is the owner's request for a ban or an allowance. That for an allowance may give a refusal's reference as its address.
 type BanRequest struct {
@@ -45,46 +49,63 @@ type Outcome struct {
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-// Add bans or allows, as origin says, and returns once the store has that. A longer record stays, and is what is returned.
+// Add bans or allows, and returns once the store has that. A longer record stays, and is what is returned.
 func (s *Service) Add(ctx context.Context, origin ledger.Origin, request BanRequest) (Outcome, error) {
-	prefix, err := s.target(origin, request)
+	prefix, err := s.resolve(origin, request.Address, SiteName(request.Site))
+	if err == nil {
+		err = s.checkBinds(origin, prefix)
+	}
 	if err != nil {
 		return Outcome{}, err
 	}
-	now := s.Now()
-	wanted := request.record(prefix, origin, now)
+	wanted := request.record(prefix, origin, s.Now())
 	before := s.Ledger.Find(wanted.BanKey)
-	if err := s.Ledger.AddManual([]ledger.Ban{wanted}, now); err != nil {
+	if err := s.Ledger.AddManual([]ledger.Ban{wanted}, wanted.Since); err != nil {
 		return Outcome{}, err
 	}
-	outcome := Outcome{s.Ledger.Find(wanted.BanKey), s.Concerns(request, netip.Addr{})}
+	outcome := Outcome{s.Ledger.Find(wanted.BanKey), append(Concerns(request.Address), s.Notes(wanted.BanKey)...)}
 	if outcome.Ban == before {
-		outcome.Warnings = append(outcome.Warnings, "Nothing was changed, as a longer one is in force. To shorten it, first end it"+alsoEnded(before)+": "+endCommand(before))
-	} else if s.Began != nil {
+		outcome.Warnings = append(outcome.Warnings, "Nothing was changed, as a longer one is in force, which must be ended first. "+HowToEnd(before))
+	} else {
 		s.Began(outcome.Ban)
 	}
-	outcome.Warnings = append(outcome.Warnings, s.Notes(wanted.BanKey)...)
 	return outcome, s.save(ctx)
 }
 
-func (s *Service) target(origin ledger.Origin, request BanRequest) (netip.Prefix, error) {
-	if origin == ledger.Allowed {
-		return s.resolve(request.Address, SiteName(request.Site))
-	}
-	prefix, err := clientip.ParseRange(request.Address)
-	if err != nil {
+// resolve reads a range or, for an allowance, a reference. That never stands for more than the one client that was refused.
+func (s *Service) resolve(origin ledger.Origin, address, siteName string) (netip.Prefix, error) {
+	prefix, err := clientip.ParseRange(address)
+	if err == nil || origin != ledger.Allowed {
 		return prefix, err
 	}
-	return prefix, s.checkBannable(prefix)
+	id, ok := referenceIn(address)
+	if !ok {
+		return prefix, fmt.Errorf("%w, nor a refusal's reference, such as K3F9Q2M-7XW4TB", err)
+	}
+	found, _ := withReference(s.records(siteName), id)
+	switch {
+	case len(found) == 0:
+		return prefix, fmt.Errorf("no recent refusal%s has the reference %s; the access log has its address", onSite(siteName), id)
+	case !found[0].From.IsValid():
+		return prefix, fmt.Errorf("the refusal %s came with no address", id)
+	case !found[0].From.IsSingleIP():
+		return prefix, fmt.Errorf("under anonymize, the refusal %s holds only the range %s; ask for the address, or let in the whole range with `%s`",
+			id, found[0].From, command("allow", found[0].From, siteName))
+	}
+	if cdn, ok := s.Edge(found[0].From.Addr()); ok {
+		return prefix, fmt.Errorf("the refusal %s holds the address of an edge of %s, which many clients share; `caddy gatekeeper doctor` says how to see their own", id, cdn)
+	}
+	return clientip.Prefix(found[0].From.Addr()), nil
 }
 
-// checkBannable refuses a ban that would look as if it worked, and bind nobody.
-func (s *Service) checkBannable(prefix netip.Prefix) error {
-	if clientip.Local(prefix) {
+// checkBinds refuses a ban that would look as if it worked, and bind nobody.
+func (s *Service) checkBinds(origin ledger.Origin, prefix netip.Prefix) error {
+	switch cdn, isEdge := s.Edge(prefix.Addr()); {
+	case origin == ledger.Allowed:
+	case clientip.Local(prefix):
 		return fmt.Errorf("%s is local or private, and may be a proxy, so no ban binds it; to refuse it anyway, write `deny client_ip %[1]s`",
 			clientip.String(prefix))
-	}
-	if cdn := s.edge(prefix.Addr()); cdn != "" && oneClient(prefix) {
+	case isEdge && oneClient(prefix):
 		return fmt.Errorf("%s is an edge of %s, which many readers share, so no ban binds it; set trusted_proxies to see their own addresses",
 			clientip.String(prefix), cdn)
 	}
@@ -97,20 +118,38 @@ func oneClient(prefix netip.Prefix) bool {
 
 // Unban lifts the bans within a range: all of them, or with a site only that site's own.
 func (s *Service) Unban(ctx context.Context, address, siteName string) ([]*ledger.Ban, error) {
-	prefix, err := clientip.ParseRange(address)
+	return s.endWithin(ctx, ledger.Manual, address, SiteName(siteName))
+}
+
+// Revoke is like Unban, for allowances.
+func (s *Service) Revoke(ctx context.Context, address, siteName string) ([]*ledger.Ban, error) {
+	return s.endWithin(ctx, ledger.Allowed, address, SiteName(siteName))
+}
+
+func (s *Service) endWithin(ctx context.Context, origin ledger.Origin, address, siteName string) ([]*ledger.Ban, error) {
+	notLoaded := s.Loaded(ctx)
+	prefix, err := s.resolve(origin, address, siteName)
 	if err != nil {
 		return nil, err
 	}
-	notLoaded := s.Loaded(ctx)
-	if lifted := s.end(s.WouldLift(address, siteName)); len(lifted) > 0 || notLoaded != nil {
-		return lifted, cmp.Or(notLoaded, s.save(ctx))
+	if within := s.Within(origin, prefix, siteName); len(within) > 0 || notLoaded != nil {
+		ended, err := s.End(ctx, within...)
+		return ended, cmp.Or(notLoaded, err)
 	}
-	if wider := binding(s.Bans(siteName), prefix); len(wider) > 0 {
-		return nil, fmt.Errorf("%w: %s falls under the wider ban of %s on %s; `%s` lifts that as a whole%s; `%s` lets this one in", ErrNotBanned,
-			clientip.String(prefix), clientip.String(wider[0].Prefix), Where(wider[0]), endCommand(wider[0]), alsoEnded(wider[0]),
-			command("allow", prefix, SiteName(siteName)))
+	nothing, noun, others := ErrNotBanned, "ban", s.Bans
+	if origin == ledger.Allowed {
+		nothing, noun, others = ErrNotAllowed, "allowance", s.Allowances
 	}
-	return nil, fmt.Errorf("%w: %s is not banned%s", ErrNotBanned, clientip.String(prefix), onSite(SiteName(siteName)))
+	wider := binding(others(siteName), prefix)
+	if len(wider) == 0 {
+		return nil, fmt.Errorf("%w: %s has no %s%s", nothing, clientip.String(prefix), noun, onSite(siteName))
+	}
+	advice := HowToEnd(wider[0])
+	if origin != ledger.Allowed {
+		advice = "`" + command("allow", prefix, siteName) + "` gets round that ban. " + advice
+	}
+	return nil, fmt.Errorf("%w: %s falls under the wider %s of %s on %s. %s",
+		nothing, clientip.String(prefix), noun, clientip.String(wider[0].Prefix), Where(wider[0]), advice)
 }
 
 func onSite(name string) string {
@@ -120,31 +159,18 @@ func onSite(name string) string {
 	return " on " + name
 }
 
-// WouldLift returns the bans that Unban would lift.
-func (s *Service) WouldLift(address, siteName string) []*ledger.Ban {
-	prefix, err := clientip.ParseRange(address)
-	if err != nil {
-		return nil
-	}
-	return slices.DeleteFunc(s.Ledger.Within(prefix, SiteName(siteName), s.Now()), (*ledger.Ban).IsAllowance)
+// Within returns what Unban or Revoke would end.
+func (s *Service) Within(origin ledger.Origin, prefix netip.Prefix, siteName string) []*ledger.Ban {
+	return only(s.Ledger.Within(prefix, siteName, s.Now()), func(b *ledger.Ban) bool { return b.IsAllowance() == (origin == ledger.Allowed) })
 }
 
-// Lift ends exactly one ban or allowance.
-func (s *Service) Lift(ctx context.Context, key ledger.BanKey) error {
-	if len(s.end([]*ledger.Ban{{BanKey: key}})) == 0 {
-		return fmt.Errorf("%w: it is no longer in force", ErrNotBanned)
-	}
-	return s.save(ctx)
-}
-
-func (s *Service) end(bans []*ledger.Ban) []*ledger.Ban {
+// End ends exactly these bans or allowances, and returns those that were still in force.
+func (s *Service) End(ctx context.Context, bans ...*ledger.Ban) ([]*ledger.Ban, error) {
 	ended := s.Ledger.End(bans, s.Now())
 	for _, ban := range ended {
-		if s.Ended != nil {
-			s.Ended(ban)
-		}
+		s.Ended(ban)
 	}
-	return ended
+	return ended, s.save(ctx)
 }
 
 // Bans lists the bans in force, newest first: all, or those that bind one site.
@@ -152,20 +178,12 @@ func (s *Service) Bans(siteName string) []*ledger.Ban {
 	return s.Ledger.Bans(SiteName(siteName), s.Now())
 }
 
-// Find returns the ban or allowance under key, or nil unless it is in force.
-func (s *Service) Find(key ledger.BanKey) *ledger.Ban {
-	if ban := s.Ledger.Find(key); ban.Active(s.Now()) {
-		return ban
-	}
-	return nil
+// Allowances is like Bans.
+func (s *Service) Allowances(siteName string) []*ledger.Ban {
+	return s.Ledger.Allowances(SiteName(siteName), s.Now())
 }
 
-// binding returns those of the records that have an effect on any part of a range.
-func binding(records []*ledger.Ban, prefix netip.Prefix) (found []*ledger.Ban) {
-	for _, record := range records {
-		if record.Origin != ledger.Observed && record.Prefix.Overlaps(prefix) {
-			found = append(found, record)
-		}
-	}
-	return found
+// binding keeps those of the records that have an effect on any part of a range.
+func binding(records []*ledger.Ban, prefix netip.Prefix) []*ledger.Ban {
+	return only(records, func(b *ledger.Ban) bool { return b.Origin != ledger.Observed && b.Prefix.Overlaps(prefix) })
 }

@@ -3,13 +3,11 @@ package admin
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"slices"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
@@ -19,8 +17,15 @@ type Explanation struct {
 	Lines []string
 }
 
+func titled(format string, args ...any) Explanation {
+	return Explanation{Title: text.Printable(fmt.Sprintf(format, args...))}
+}
+
+// add leaves out a line that comes to nothing.
 func (e *Explanation) add(format string, args ...any) {
-	e.Lines = append(e.Lines, text.Printable(fmt.Sprintf(format, args...)))
+	if line := fmt.Sprintf(format, args...); line != "" {
+		e.Lines = append(e.Lines, text.Printable(line))
+	}
 }
 
 // Explanations tells the allowances and bans first, as they explain what follows from them.
@@ -29,35 +34,22 @@ func (a Answer) Explanations() (explanations []Explanation) {
 	for _, ban := range slices.Concat(a.Allowances, a.Bans) {
 		explanations = append(explanations, TellBan(ban))
 	}
-	for _, series := range seriesOf(slices.Concat(a.Refusals, a.Flags)) {
-		explanations = append(explanations, a.tellSeries(series))
+	records := slices.Concat(a.Refusals, a.Flags)
+	for _, r := range records {
+		series := only(records, func(o *ledger.Refusal) bool {
+			sameClient := o.From == r.From && o.Agent == r.Agent && o.Disguise == r.Disguise
+			return sameClient && o.Site == r.Site && o.Reason == r.Reason && o.Flagged == r.Flagged && o.Observed == r.Observed
+		})
+		if r == series[0] {
+			explanations = append(explanations, a.tellRequest(r, series[1:]))
+		}
 	}
-	if len(a.Refusals)+len(a.Flags) == 0 {
-		for addr, known := range a.Addresses {
-			if known.ReverseDNS != "" {
-				explanations = append(explanations, Explanation{Title: text.Printable(fmt.Sprintf("The reverse DNS name of %s is %s", addr, known.ReverseDNS))})
-			}
+	for addr, known := range a.Addresses {
+		if len(records) == 0 && known.ReverseDNS != "" {
+			explanations = append(explanations, titled("The reverse DNS name of %s is %s", addr, known.ReverseDNS))
 		}
 	}
 	return explanations
-}
-
-func seriesOf(records []*ledger.Refusal) (all [][]*ledger.Refusal) {
-	type key struct {
-		from                  netip.Prefix
-		site, agent, disguise string
-		reason                reason.Name
-		flagged, observed     bool
-	}
-	places := map[key]int{}
-	for _, r := range records {
-		k := key{r.From, r.Site, r.Agent, r.Disguise, r.Reason, r.Flagged, r.Observed}
-		if _, seen := places[k]; !seen {
-			places[k], all = len(all), append(all, nil)
-		}
-		all[places[k]] = append(all[places[k]], r)
-	}
-	return all
 }
 
 // Where names what a ban binds.
@@ -65,19 +57,16 @@ func Where(ban *ledger.Ban) string { return cmp.Or(ban.Site, "all sites") }
 
 // TellBan puts a ban or an allowance in plain words.
 func TellBan(ban *ledger.Ban) Explanation {
-	state, made, ended := "is banned", "banned", "lifted"
-	switch ban.Origin {
-	case ledger.Observed:
+	state, made, until := "is banned", "banned", "it is lifted"
+	if ban.IsAllowance() {
+		state, made, until = "is allowed", "let in", "it is revoked"
+	} else if ban.Origin == ledger.Observed {
 		state = "would be banned (observed only)"
-	case ledger.Allowed:
-		state, made, ended = "is allowed", "let in", "revoked"
-	default:
 	}
-	until := "it is " + ended
 	if !ban.Until.IsZero() {
 		until = text.Moment(ban.Until)
 	}
-	e := Explanation{Title: text.Printable(fmt.Sprintf("%s %s on %s until %s", clientip.String(ban.Prefix), state, Where(ban), until))}
+	e := titled("%s %s on %s until %s", clientip.String(ban.Prefix), state, Where(ban), until)
 	switch {
 	case !ban.Origin.ByHand():
 		e.add("It earned this on %s (ban number %d). %s", text.Moment(ban.Since), ban.Count, ban.Reason.Meaning())
@@ -103,22 +92,19 @@ func ruleNote(line int, rule string) string {
 	return fmt.Sprintf("  (line %d, %s)", line, rule)
 }
 
-func (a Answer) tellSeries(series []*ledger.Refusal) Explanation {
-	r := series[0]
+func (a Answer) tellRequest(r *ledger.Refusal, alike []*ledger.Refusal) Explanation {
 	what := fmt.Sprintf("refused %s %s with %d, %s", r.Method, r.URL, cmp.Or(r.Status, r.Reason.Reason().Status()), r.Reason)
 	if r.Flagged {
 		what = fmt.Sprintf("served %s %s, and flagged it as %s", r.Method, r.URL, r.Reason)
 	} else if r.Observed {
 		what = "would have " + what
 	}
-	e := Explanation{Title: text.Printable(fmt.Sprintf("%s: %s %s", text.Moment(r.Time), r.Site, what))}
+	e := titled("%s: %s %s", text.Moment(r.Time), r.Site, what)
 	e.add("%s", r.Reason.Meaning())
 	if r.Line > 0 {
 		e.add("The rule is on line %d of robots.txt: %s", r.Line, r.Rule)
 	}
-	if r.Cause != "" {
-		e.add("%s", r.Cause)
-	}
+	e.add("%s", r.Cause)
 	a.tellClient(&e, r)
 	if r.Strike {
 		e.add("It counted towards a ban.")
@@ -126,7 +112,7 @@ func (a Answer) tellSeries(series []*ledger.Refusal) Explanation {
 	if r.ID != "" {
 		e.add("Reference: %s", r.ID)
 	}
-	for _, other := range series[1:] {
+	for _, other := range alike {
 		e.add("Likewise %s  %s  %s %s%s", text.Moment(other.Time), other.ID, other.Method, other.URL, ruleNote(other.Line, other.Rule))
 	}
 	a.advise(&e, r)

@@ -74,12 +74,12 @@ func (s *Service) Import(ctx context.Context, origin ledger.Origin, file io.Read
 			continue
 		}
 		// Published blocklists hold private ranges, which must not keep the rest out.
-		if err := s.checkBannable(e.Prefix); err != nil && origin != ledger.Allowed {
+		if err := s.checkBinds(origin, e.Prefix); err != nil {
 			result.Skipped++
 			result.warn(e.place+" was skipped", err.Error()+".")
 			continue
 		}
-		result.warn(e.place, append(s.Concerns(BanRequest{Address: e.typed}, netip.Addr{}), s.rangeNotes(e.BanKey)...)...)
+		result.warn(e.place, append(Concerns(e.typed), s.rangeNotes(e.BanKey)...)...)
 		// Remaining reads every allowance, so it is asked only when it will add a warning.
 		if len(result.Warnings) <= maxWarnings && allowed.OverlapsPrefix(e.Prefix) {
 			result.warn(e.place, Remaining(allowances, e.Prefix)...)

@@ -15,28 +15,19 @@ import (
 // Ranges wider than these are more than most providers hold, and so most likely a slip.
 const hugeIPv4, hugeIPv6 = 16, 32
 
-// Concerns says what the owner should know before a ban or an allowance is made.
-// The owner's own address may be the zero one.
-func (s *Service) Concerns(request BanRequest, owner netip.Addr) (concerns []string) {
-	prefix, err := clientip.ParseRange(request.Address)
+// Concerns says why a range, as the owner typed it, may be a slip.
+func Concerns(address string) (concerns []string) {
+	prefix, err := clientip.ParseRange(address)
 	if err != nil {
 		return nil
 	}
-	if typed, err := netip.ParsePrefix(strings.TrimSpace(request.Address)); err == nil && typed != typed.Masked() {
+	if typed, err := netip.ParsePrefix(strings.TrimSpace(address)); err == nil && typed != typed.Masked() {
 		concerns = append(concerns, fmt.Sprintf("%s stands for the whole range %s.", typed, prefix))
 	}
-	if huge(prefix) {
+	if prefix.Bits() < hugeIPv4 || prefix.Addr().Is6() && prefix.Bits() < hugeIPv6 {
 		concerns = append(concerns, fmt.Sprintf("%s is a huge range, which may hold many readers and search engines.", prefix))
 	}
-	if prefix.Contains(owner.Unmap()) {
-		concerns = append(concerns, fmt.Sprintf("%s covers your own address, %s, so it locks you out of the site and of this dashboard. To undo it, run on the server: %s",
-			clientip.String(prefix), owner.Unmap(), command("unban", prefix, SiteName(request.Site))))
-	}
 	return concerns
-}
-
-func huge(prefix netip.Prefix) bool {
-	return prefix.Bits() < hugeIPv4 || prefix.Addr().Is6() && prefix.Bits() < hugeIPv6
 }
 
 // Notes says where a ban or an allowance does less, or more, than its owner may think.
@@ -50,7 +41,9 @@ func (s *Service) Notes(key ledger.BanKey) []string {
 
 func (s *Service) rangeNotes(key ledger.BanKey) []string {
 	address, allowed := clientip.String(key.Prefix), key.Origin == ledger.Allowed
-	switch cdn := cmp.Or(s.edge(key.Prefix.Addr()), s.edge(clientip.Last(key.Prefix))); {
+	first, _ := s.Edge(key.Prefix.Addr())
+	last, _ := s.Edge(clientip.Last(key.Prefix))
+	switch cdn := cmp.Or(first, last); {
 	case cdn != "" && allowed:
 		return []string{fmt.Sprintf("%s holds edges of %s, so this lets in everyone who comes through them.", address, cdn)}
 	case cdn != "":
@@ -70,7 +63,7 @@ func WildcardNotes(siteName, effect string) []string {
 }
 
 func (s *Service) siteNotes(key ledger.BanKey) []string {
-	if notes := WildcardNotes(key.Site, "binds nobody"); notes != nil || s.Gates == nil {
+	if notes := WildcardNotes(key.Site, "binds nobody"); notes != nil {
 		return notes
 	}
 	const lax = "`observe`, `on banned flag` or `on banned off`"
@@ -96,7 +89,7 @@ func Remaining(records []*ledger.Ban, prefix netip.Prefix) (notes []string) {
 		if record.IsAllowance() {
 			lead = "An allowance is in force, which beats any ban"
 		}
-		notes = append(notes, fmt.Sprintf("%s: %s. To end that%s: %s", lead, TellBan(record).Title, alsoEnded(record), endCommand(record)))
+		notes = append(notes, fmt.Sprintf("%s: %s. %s", lead, TellBan(record).Title, HowToEnd(record)))
 	}
 	if len(records) > most {
 		notes = append(notes, fmt.Sprintf("There are %d more like these.", len(records)-most))

@@ -3,7 +3,6 @@ package admin
 import (
 	"context"
 	"fmt"
-	"maps"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -43,21 +42,27 @@ type Address struct {
 func (s *Service) Why(query, siteName string) Answer {
 	query, siteName = strings.TrimSpace(query), SiteName(siteName)
 	m := search(s.records(siteName), query)
-	refusals := matching(m.records, func(r *ledger.Refusal) bool { return !r.Flagged })
-	flags := matching(m.records, func(r *ledger.Refusal) bool { return r.Flagged })
-	answer := Answer{Query: query, Refusals: refusals[:min(len(refusals), maxShown)], Flags: flags[:min(len(flags), maxShown)]}
-
-	shown, ranges := slices.Concat(answer.Refusals, answer.Flags), []netip.Prefix{m.prefix}
-	for _, r := range shown {
+	refusals := only(m.records, func(r *ledger.Refusal) bool { return !r.Flagged })
+	flags := only(m.records, func(r *ledger.Refusal) bool { return r.Flagged })
+	answer := Answer{Query: query, Refusals: latest(refusals), Flags: latest(flags), Gates: map[string][]Gate{}}
+	ranges := []netip.Prefix{m.prefix}
+	for _, r := range slices.Concat(answer.Refusals, answer.Flags) {
 		ranges = append(ranges, r.From)
+		if gates := s.Gates(r.Site); len(gates) > 0 {
+			answer.Gates[r.Site] = gates
+		}
 	}
 	answer.Bans = concerning(s.Bans(siteName), ranges, m.name, siteName)
 	answer.Allowances = concerning(s.Allowances(siteName), ranges, "", siteName)
-	answer.Addresses, answer.Gates = s.describe(ranges), s.gatesOf(shown)
+	answer.Addresses = s.describe(ranges)
 	if answer.Summary = summary(len(refusals), len(flags), len(answer.Bans)); m.repeat {
 		answer.Summary = "That refusal was a repeat. These are of the same client, for the same reason, in the same ten minutes."
 	}
 	return answer
+}
+
+func latest(records []*ledger.Refusal) []*ledger.Refusal {
+	return records[:min(len(records), maxShown)]
 }
 
 // records returns the refusals and flags that a site may see, newest first.
@@ -65,11 +70,6 @@ func (s *Service) records(siteName string) []*ledger.Refusal {
 	records := s.Ledger.Refusals(func(r *ledger.Refusal) bool { return siteName == "" || ledger.SameSite(r.Site, siteName) })
 	slices.Reverse(records)
 	return records
-}
-
-// matching never returns nil, which JSON would write as null.
-func matching(records []*ledger.Refusal, match func(*ledger.Refusal) bool) []*ledger.Refusal {
-	return slices.DeleteFunc(append([]*ledger.Refusal{}, records...), func(r *ledger.Refusal) bool { return !match(r) })
 }
 
 // matches are the records that a query finds, and what it was taken for.
@@ -106,7 +106,7 @@ func search(records []*ledger.Refusal, query string) (m matches) {
 }
 
 func fromRange(records []*ledger.Refusal, prefix netip.Prefix) matches {
-	return matches{prefix: prefix, records: matching(records, func(r *ledger.Refusal) bool { return r.From.Overlaps(prefix) })}
+	return matches{prefix: prefix, records: only(records, func(r *ledger.Refusal) bool { return r.From.Overlaps(prefix) })}
 }
 
 var referenceShape = regexp.MustCompile(`\b[0-9A-Za-z]{7}-[0-9A-Za-z]{6}\b`)
@@ -121,10 +121,10 @@ func referenceIn(s string) (visit.ID, bool) {
 
 func withReference(records []*ledger.Refusal, id visit.ID) (found []*ledger.Refusal, repeat bool) {
 	exact, episode := id.String(), id.Episode()
-	if found = matching(records, func(r *ledger.Refusal) bool { return r.ID == exact }); len(found) > 0 {
+	if found = only(records, func(r *ledger.Refusal) bool { return r.ID == exact }); len(found) > 0 {
 		return found, false
 	}
-	found = matching(records, func(r *ledger.Refusal) bool { return strings.HasPrefix(r.ID, episode) })
+	found = only(records, func(r *ledger.Refusal) bool { return strings.HasPrefix(r.ID, episode) })
 	return found, len(found) > 0
 }
 
@@ -145,7 +145,7 @@ func withLabel(records []*ledger.Refusal, label string) matches {
 		},
 		describedAs(label),
 	} {
-		if found := matching(records, match); label != "" && len(found) > 0 {
+		if found := only(records, match); label != "" && len(found) > 0 {
 			return matches{records: found, name: label}
 		}
 	}
@@ -154,7 +154,7 @@ func withLabel(records []*ledger.Refusal, label string) matches {
 		return matches{name: label}
 	}
 	if proof, ok := labelledProofs[parts[2]]; ok {
-		records = matching(records, func(r *ledger.Refusal) bool { return r.Proof == proof.String() })
+		records = only(records, func(r *ledger.Refusal) bool { return r.Proof == proof.String() })
 	}
 	return withLabel(records, parts[1])
 }
@@ -200,37 +200,21 @@ func SeenFrom(siteName string, ban *ledger.Ban) *ledger.Ban {
 
 // describe looks up the single addresses among ranges, all at once.
 func (s *Service) describe(ranges []netip.Prefix) map[netip.Addr]Address {
+	slices.SortFunc(ranges, netip.Prefix.Compare)
 	addresses := map[netip.Addr]Address{}
-	for _, prefix := range ranges {
-		if prefix.IsSingleIP() {
-			addresses[prefix.Addr()] = Address{}
-		}
-	}
 	var lookUps sync.WaitGroup
 	var mu sync.Mutex
-	for _, addr := range slices.Collect(maps.Keys(addresses)) {
+	for _, single := range slices.Compact(only(ranges, netip.Prefix.IsSingleIP)) {
 		lookUps.Go(func() {
-			found := Address{s.ReverseDNS(context.Background(), addr), s.edge(addr)}
+			name := s.ReverseDNS(context.Background(), single.Addr())
+			cdn, _ := s.Edge(single.Addr())
 			mu.Lock()
 			defer mu.Unlock()
-			addresses[addr] = found
+			addresses[single.Addr()] = Address{name, cdn}
 		})
 	}
 	lookUps.Wait()
 	return addresses
-}
-
-func (s *Service) gatesOf(records []*ledger.Refusal) map[string][]Gate {
-	bySite := map[string][]Gate{}
-	for _, r := range records {
-		if _, done := bySite[r.Site]; done || s.Gates == nil {
-			continue
-		}
-		if gates := s.Gates(r.Site); len(gates) > 0 {
-			bySite[r.Site] = gates
-		}
-	}
-	return bySite
 }
 
 func summary(refusals, flags, bans int) string {

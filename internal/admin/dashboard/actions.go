@@ -3,10 +3,10 @@ package dashboard
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/netip"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/admin"
@@ -27,22 +27,15 @@ const (
 	revoke = "revoke"
 )
 
+// origins says which kind of record each action is about.
+var origins = map[string]ledger.Origin{ban: ledger.Manual, unban: ledger.Manual, allow: ledger.Allowed, revoke: ledger.Allowed}
+
 // change is what a form asks for.
 type change struct {
-	action, address, site string
-	length, note          string
-	since                 string // the start of the listed ban that is meant
-	confirmed             bool
-	owner                 netip.Addr
+	admin.BanRequest
+	action, length string
+	since          string // the start of the listed record that is meant
 }
-
-// questionError holds back a change until the owner has confirmed it.
-type questionError struct {
-	question string
-	concerns []string
-}
-
-func (q *questionError) Error() string { return q.question }
 
 func (d *Dashboard) act(w http.ResponseWriter, r *http.Request, site string, owner netip.Addr) {
 	if crossOrigin.Check(r) != nil {
@@ -55,27 +48,26 @@ func (d *Dashboard) act(w http.ResponseWriter, r *http.Request, site string, own
 		return
 	}
 	form := r.PostForm
-	c := change{
-		action: form.Get("action"), address: strings.TrimSpace(form.Get("address")), site: within(site, form.Get("on")),
-		length: strings.TrimSpace(form.Get("for")), note: form.Get("reason"), since: form.Get("since"), confirmed: form.Has("confirmed"), owner: owner,
-	}
+	c := change{action: form.Get("action"), length: strings.TrimSpace(form.Get("for")), since: form.Get("since")}
+	c.Address, c.Site, c.Reason = strings.TrimSpace(form.Get("address")), within(site, form.Get("on")), form.Get("reason")
 	if d.AllSites && c.since != "" {
-		c.site = admin.SiteName(form.Get("on")) // a site's page lists the whole server's bans too
+		c.Site = admin.SiteName(form.Get("on")) // a site's page lists the whole server's bans too
 	}
-	changed, err := d.apply(r.Context(), c)
-	if q, ok := errors.AsType[*questionError](err); ok {
-		d.show(w, r, site, http.StatusOK, report.Controls{Notice: &report.Notice{Tone: report.Caution, Title: q.question, Lines: q.concerns, Confirm: form}})
+	if question, concerns := d.question(c, owner.Unmap()); len(concerns) > 0 && !form.Has("confirmed") {
+		notice := &report.Notice{Tone: report.Caution, Title: question + " Nothing has been changed yet.", Lines: concerns, Confirm: form}
+		d.show(w, r, site, http.StatusOK, report.Controls{Notice: notice})
 		return
 	}
+	address, err := d.apply(r.Context(), c)
 	if err != nil && !errors.Is(err, admin.ErrNotSaved) {
-		controls := report.Controls{Notice: &report.Notice{Tone: report.Bad, Title: "Nothing was changed: " + err.Error() + "."}}
+		controls := report.Controls{Notice: &report.Notice{Tone: report.Bad, Title: "Nothing was changed: " + err.Error()}}
 		if c.action == ban || c.action == allow {
-			controls.Draft.Address, controls.Draft.For, controls.Draft.Reason = c.address, c.length, c.note
+			controls.Draft.Address, controls.Draft.For, controls.Draft.Reason = c.Address, c.length, c.Reason
 		}
 		d.show(w, r, site, http.StatusBadRequest, controls)
 		return
 	}
-	next := url.Values{"done": {c.action}, "address": {clientip.String(changed.Prefix)}, "on": {changed.Site}}
+	next := url.Values{"done": {c.action}, "address": {address}, "on": {c.Site}}
 	if err != nil {
 		next.Set("unsaved", "1")
 	}
@@ -95,74 +87,68 @@ func within(page, named string) string {
 	return page
 }
 
-// apply returns what it changed, as the page may show it.
-func (d *Dashboard) apply(ctx context.Context, c change) (ledger.BanKey, error) {
+// question gives the concerns that hold back a change until the owner has confirmed it.
+func (d *Dashboard) question(c change, owner netip.Addr) (question string, concerns []string) {
+	switch prefix, err := clientip.ParseRange(c.Address); {
+	case err != nil:
+	case c.action == allow:
+		return "Let in " + c.Address + "?", admin.Concerns(c.Address)
+	case c.action == ban:
+		if concerns = admin.Concerns(c.Address); prefix.Contains(owner) {
+			concerns = append(concerns, fmt.Sprintf("%s covers your own address, %s, so it locks you out of the site and of this dashboard, and must be ended on the server. %s",
+				c.Address, owner, admin.HowToEnd(&ledger.Ban{BanKey: ledger.BanKey{Prefix: prefix, Site: c.Site}})))
+		}
+		return "Ban " + c.Address + "?", concerns
+	case c.action == unban && c.since == "":
+		lifts := d.Admin.Within(ledger.Manual, prefix, c.Site)
+		if len(lifts) > 1 || len(lifts) == 1 && (lifts[0].Prefix != prefix || !ledger.SameSite(lifts[0].Site, c.Site)) {
+			return "Lift all of these?", d.titles(lifts, c.Site)
+		}
+	}
+	return "", nil
+}
+
+// apply returns the address that it changed, as the page may show it.
+func (d *Dashboard) apply(ctx context.Context, c change) (address string, err error) {
 	switch {
 	case c.action == ban || c.action == allow:
 		return d.add(ctx, c)
 	case c.action == revoke || c.action == unban && c.since != "":
-		return d.liftListed(ctx, c)
+		err = d.endListed(ctx, c)
 	case c.action == unban:
-		return d.liftRange(ctx, c)
+		_, err = d.Admin.Unban(ctx, c.Address, c.Site)
+	default:
+		err = errors.New("unknown action; accepted: ban, unban, allow, revoke")
 	}
-	return ledger.BanKey{}, errors.New("unknown action; accepted: ban, unban, allow, revoke")
+	return c.Address, err
 }
 
-func (d *Dashboard) add(ctx context.Context, c change) (key ledger.BanKey, err error) {
-	request := admin.BanRequest{Address: c.address, Site: c.site, Reason: c.note}
+func (d *Dashboard) add(ctx context.Context, c change) (address string, err error) {
 	if c.length != "" && c.length != "ever" {
-		if err := request.For.UnmarshalText([]byte(c.length)); err != nil {
-			return key, err
+		if err := c.For.UnmarshalText([]byte(c.length)); err != nil {
+			return "", err
 		}
 	}
-	verb, origin := "Ban ", ledger.Manual
-	if c.action == allow {
-		// Letting oneself in does no harm.
-		verb, origin, c.owner = "Let in ", ledger.Allowed, netip.Addr{}
+	made, err := d.Admin.Add(ctx, origins[c.action], c.BanRequest)
+	if made.Ban == nil {
+		return "", err
 	}
-	if concerns := d.Admin.Concerns(request, c.owner); len(concerns) > 0 && !c.confirmed {
-		return key, &questionError{verb + c.address + "? Nothing has been changed yet.", concerns}
-	}
-	made, err := d.Admin.Add(ctx, origin, request)
-	if made.Ban != nil {
-		key = made.BanKey
-	}
-	return key, err
+	return made.Prefix.String(), err
 }
 
-// liftListed ends one ban or allowance, known by what the page showed of it and by its
+// endListed ends one ban or allowance, known by what the page showed of it and by its
 // start. The page may hold only a truncated address, and lifting that would free the neighbours.
-func (d *Dashboard) liftListed(ctx context.Context, c change) (ledger.BanKey, error) {
-	for _, listed := range d.inForce(c.action, c.site) {
-		shown := d.Source.Tally.Shown(listed).BanKey
-		if listed.Site == c.site && strconv.FormatInt(listed.Since.UnixNano(), 10) == c.since && clientip.String(shown.Prefix) == c.address {
-			if err := d.Admin.Lift(ctx, listed.BanKey); !errors.Is(err, admin.ErrNotBanned) {
-				return shown, err
-			}
+func (d *Dashboard) endListed(ctx context.Context, c change) error {
+	prefix, err := clientip.ParseRange(c.Address)
+	if err != nil {
+		return err
+	}
+	for _, listed := range d.Admin.Within(origins[c.action], prefix, c.Site) {
+		shown := clientip.String(d.Source.Tally.Shown(listed).Prefix)
+		if listed.Site == c.Site && fmt.Sprint(listed.Since.UnixNano()) == c.since && shown == c.Address {
+			_, err := d.Admin.End(ctx, listed)
+			return err
 		}
 	}
-	// It has ended already, as on the second click of two. The next page tells what holds.
-	prefix, err := clientip.ParseRange(c.address)
-	return ledger.BanKey{Prefix: prefix, Site: c.site}, err
-}
-
-func (d *Dashboard) inForce(action, site string) []*ledger.Ban {
-	if action == revoke {
-		return d.Admin.Allowances(site)
-	}
-	return d.Admin.Bans(site)
-}
-
-func (d *Dashboard) liftRange(ctx context.Context, c change) (ledger.BanKey, error) {
-	prefix, err := clientip.ParseRange(c.address)
-	if err != nil {
-		return ledger.BanKey{}, err
-	}
-	lifts := d.Admin.WouldLift(c.address, c.site)
-	others := len(lifts) > 1 || len(lifts) == 1 && (lifts[0].Prefix != prefix || !ledger.SameSite(lifts[0].Site, c.site))
-	if others && !c.confirmed {
-		return ledger.BanKey{}, &questionError{"Lift all of these? Nothing has been changed yet.", d.titles(lifts, c.site)}
-	}
-	_, err = d.Admin.Unban(ctx, c.address, c.site)
-	return ledger.BanKey{Prefix: prefix, Site: c.site}, err
+	return nil // it has ended already, as on the second click of two, and the next page tells what holds
 }

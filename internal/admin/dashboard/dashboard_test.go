@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
@@ -34,7 +35,16 @@ type client struct {
 
 func newClient(t *testing.T) *client {
 	l := ledger.New(64, slog.New(slog.DiscardHandler))
-	return &client{t, Dashboard{Source: &report.Source{Tally: tally.New(), Ledger: l}, Admin: &admin.Service{Ledger: l, Now: func() time.Time { return noon }}}}
+	service := &admin.Service{
+		Ledger: l, Now: func() time.Time { return noon },
+		Began: func(*ledger.Ban) {}, Ended: func(*ledger.Ban) {},
+		Edge:     func(netip.Addr) (string, bool) { return "", false },
+		HostName: func(context.Context, netip.Addr) string { return "" },
+		Gates: func(string) []admin.Gate {
+			return []admin.Gate{{Actions: map[reason.Name]reason.Action{reason.Banned.Name(): reason.Block}}}
+		},
+	}
+	return &client{t, Dashboard{Source: &report.Source{Tally: tally.New(), Ledger: l}, Admin: service}}
 }
 
 // ask sends a POST if there is a form.
@@ -113,6 +123,13 @@ func TestTheNoticeTellsWhatHoldsNow(t *testing.T) {
 	o.notice(banned, "not in force now")
 	o.post("action=unban&address=192.0.2.0/24")
 	o.notice(lifted, "No ban on 192.0.2.7 is in force now.")
+	o.hasBans("")
+}
+
+func TestABanOfOneIPv6AddressIsToldAsMadeAndCanBeLifted(t *testing.T) {
+	o := newClient(t)
+	o.notice(o.post("action=ban&address=2001:db8::1/128"), "2001:db8::1 is banned")
+	o.post(fmt.Sprint("action=unban&address=2001:db8::1&on=blog.example&since=", noon.UnixNano()))
 	o.hasBans("")
 }
 

@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"fmt"
-	"net/netip"
 	"net/url"
 	"slices"
 
@@ -16,22 +15,11 @@ import (
 // a link, and Back leads to an old one, so it tells only what holds now.
 func (d *Dashboard) outcome(query url.Values, site string) *report.Notice {
 	prefix, err := clientip.ParseRange(query.Get("address"))
-	if err != nil {
+	done := query.Get("done")
+	if err != nil || origins[done] == "" {
 		return nil
 	}
-	var notice report.Notice
-	switch done, on := query.Get("done"), within(site, query.Get("on")); done {
-	case ban:
-		notice = d.added(ledger.BanKey{Prefix: prefix, Site: on, Origin: ledger.Manual}, "That ban on %s is not in force now.")
-	case allow:
-		notice = d.added(ledger.BanKey{Prefix: prefix, Site: on, Origin: ledger.Allowed}, "That allowance for %s is not in force now.")
-	case unban:
-		notice = d.remaining(d.Admin.Bans(on), prefix, site, "No ban on %s is in force now.", "Still in force within or around %s:")
-	case revoke:
-		notice = d.remaining(d.Admin.Allowances(on), prefix, site, "%s is not let in by hand now.", "Still let in, within or around %s:")
-	default:
-		return nil
-	}
+	notice := d.state(done, ledger.BanKey{Prefix: prefix, Site: within(site, query.Get("on")), Origin: origins[done]}, site)
 	if query.Has("unsaved") {
 		notice.Tone, notice.Lines = report.Bad, append(notice.Lines, "Beware: "+admin.ErrNotSaved.Error()+".")
 	}
@@ -39,25 +27,25 @@ func (d *Dashboard) outcome(query url.Values, site string) *report.Notice {
 	return &notice
 }
 
-func (d *Dashboard) added(key ledger.BanKey, gone string) report.Notice {
-	record := d.Admin.Find(key)
-	if record == nil {
-		return report.Notice{Tone: report.Caution, Title: fmt.Sprintf(gone, clientip.String(key.Prefix))}
+func (d *Dashboard) state(done string, key ledger.BanKey, site string) report.Notice {
+	address, noun, list := clientip.String(key.Prefix), "ban on ", d.Admin.Bans
+	if key.Origin == ledger.Allowed {
+		noun, list = "allowance for ", d.Admin.Allowances
 	}
-	title := admin.TellBan(record).Title
-	// A note says why it may have no effect, so that comes first.
-	if notes := d.Admin.Notes(key); len(notes) > 0 {
-		return report.Notice{Tone: report.Caution, Title: notes[0], Lines: append(notes[1:], "On record: "+title)}
+	records := slices.DeleteFunc(list(key.Site), func(record *ledger.Ban) bool { return !record.Prefix.Overlaps(key.Prefix) })
+	made, ended := d.Admin.Ledger.Find(key), done == unban || done == revoke
+	switch notes := d.Admin.Notes(key); {
+	case ended && len(records) == 0:
+		return report.Notice{Tone: report.Good, Title: "No " + noun + address + " is in force now."}
+	case ended:
+		return report.Notice{Tone: report.Caution, Title: "Still in force within or around " + address + ":", Lines: d.titles(records, site)}
+	case !made.Active(d.Admin.Now()):
+		return report.Notice{Tone: report.Caution, Title: "That " + noun + address + " is not in force now."}
+	case len(notes) > 0:
+		// A note says why it may have no effect, so that comes first.
+		return report.Notice{Tone: report.Caution, Title: notes[0], Lines: append(notes[1:], "On record: "+admin.TellBan(made).Title)}
 	}
-	return report.Notice{Tone: report.Good, Title: title}
-}
-
-func (d *Dashboard) remaining(records []*ledger.Ban, prefix netip.Prefix, site, none, some string) report.Notice {
-	records = slices.DeleteFunc(records, func(record *ledger.Ban) bool { return !record.Prefix.Overlaps(prefix) })
-	if len(records) == 0 {
-		return report.Notice{Tone: report.Good, Title: fmt.Sprintf(none, clientip.String(prefix))}
-	}
-	return report.Notice{Tone: report.Caution, Title: fmt.Sprintf(some, clientip.String(prefix)), Lines: d.titles(records, site)}
+	return report.Notice{Tone: report.Good, Title: admin.TellBan(made).Title}
 }
 
 func (d *Dashboard) titles(records []*ledger.Ban, site string) (titles []string) {
