@@ -10,33 +10,25 @@ import (
 	"strings"
 
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
-	"github.com/spf13/cobra"
 )
 
-// serverFlags say which running Caddy to ask, and about which site.
-type serverFlags struct {
-	configFlags
-	address, site string
-}
-
-func (f *serverFlags) addAll(cmd *cobra.Command, siteHelp string) {
-	cmd.Flags().StringVar(&f.site, "site", "", siteHelp)
-	cmd.Flags().StringVar(&f.address, "address", "", "The admin endpoint's address, if it is not the default")
-	f.add(cmd, "The config to take the admin endpoint's address from")
-}
-
-// ask calls one of the module's admin routes.
-func ask[T any](f *serverFlags, method, route string, query url.Values, body io.Reader) (answer T, err error) {
-	config, err := f.load()
+// ask calls one of the module's admin routes. The flags that the routes know are added to the query.
+func ask[T any](c *call, method, route string, query url.Values, body io.Reader) (answer T, err error) {
+	config, err := c.loadConfig()
 	if err != nil {
 		return answer, err
 	}
-	address, err := caddycmd.DetermineAdminAPIAddress(f.address, config, f.config, f.adapter)
+	address, err := caddycmd.DetermineAdminAPIAddress(c.address, config, c.config, c.adapter)
 	if err != nil {
 		return answer, err
 	}
-	values := url.Values{"site": {f.site}}
+	values := url.Values{}
 	maps.Copy(values, query)
+	for _, name := range []string{"site", "since", "rows", "for", "reason"} {
+		if c.Flags().Changed(name) {
+			values.Set(name, c.Flag(name).Value.String())
+		}
+	}
 	response, err := caddycmd.AdminAPIRequest(address, method, "/gatekeeper/"+route+"?"+values.Encode(), nil, body)
 	if err != nil {
 		return answer, explainAdminError(address, err)

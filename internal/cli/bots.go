@@ -7,8 +7,6 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/spf13/cobra"
-
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 )
 
@@ -22,21 +20,9 @@ type listedBot struct {
 	Refutable   bool          `json:"refutable"`
 }
 
-func botsCommand() *cobra.Command {
-	var purposes []string
-	cmd := newCommand(spec{
-		use:   "bots [--purpose P]",
-		short: "Lists the bots of the built-in catalogue",
-		long:  "Each has its purpose, the robots.txt groups that it follows, and its ways to prove its name.",
-		run:   func(c *call) error { return listBots(c, purposes) },
-	})
-	cmd.Flags().StringSliceVar(&purposes, "purpose", nil, "Only bots of this purpose, such as ai-training; may be repeated")
-	return cmd
-}
-
-func listBots(c *call, purposeNames []string) error {
-	purposes := make([]agent.Purpose, len(purposeNames))
-	for i, name := range purposeNames {
+func listBots(c *call) error {
+	purposes := make([]agent.Purpose, len(c.purposes))
+	for i, name := range c.purposes {
 		if err := purposes[i].UnmarshalText([]byte(name)); err != nil {
 			return err
 		}
@@ -55,16 +41,13 @@ func listBots(c *call, purposeNames []string) error {
 		}
 	}
 	slices.SortFunc(bots, func(a, b listedBot) int { return cmp.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)) })
-	if c.format == jsonFormat {
-		return printJSON(c, bots)
-	}
-	table := tabwriter.NewWriter(c.out, 0, 0, 2, ' ', 0)
+	table := tabwriter.NewWriter(c.text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NAME\tPURPOSE\tOPERATOR\tPROOF\tROBOTS.TXT GROUPS")
 	for _, bot := range bots {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", bot.Name, bot.Purpose, cmp.Or(bot.Operator, "-"),
 			cmp.Or(strings.Join(bot.Proof, ","), "-"), strings.Join(bot.RobotsNames, ", "))
 	}
-	return table.Flush()
+	return cmp.Or(table.Flush(), c.json(bots))
 }
 
 func proofMethods(e *agent.Entry) []string {

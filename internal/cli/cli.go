@@ -29,8 +29,9 @@ func Command() caddycmd.Command {
 				}
 				return exit(cmd, fmt.Errorf("unknown command %q; see `caddy gatekeeper --help`", args[0]))
 			}
-			root.AddCommand(checkCommand(), lintCommand(), botsCommand(), replayCommand(), reportCommand(), suggestCommand(), doctorCommand(), whyCommand(),
-				bansCommand(), banCommand(), unbanCommand(), allowedCommand(), allowCommand(), revokeCommand(), complainCommand(), proxyCommand())
+			for _, s := range subcommands {
+				root.AddCommand(s.command())
+			}
 		},
 	}
 }
@@ -43,71 +44,60 @@ func exit(cmd *cobra.Command, err error) error {
 	if err == nil || errors.Is(err, errFinding) {
 		return err
 	}
-	for i, line := range strings.Split(err.Error(), "\n") {
-		if i == 0 {
-			line = "Error: " + line
-		}
+	for line := range strings.SplitSeq("Error: "+err.Error(), "\n") {
 		cmd.PrintErrln(text.Printable(line))
 	}
 	// Only this wrapper can make the error that sets Caddy's exit status.
 	return caddycmd.WrapCommandFuncForCobra(func(caddycmd.Flags) (int, error) { return 2, nil })(cmd, nil)
 }
 
-type format string
-
-const (
-	textFormat  format = "text"
-	jsonFormat  format = "json"
-	htmlFormat  format = "html"
-	plainFormat format = "plain"
-)
-
-// spec describes a subcommand. Each takes --format text and json.
-type spec struct {
-	use, short, long string
-	minArgs, maxArgs int
-	alsoFormat       format
-	site             string // the help of --site, for a command that asks the running server
-	run              func(c *call) error
-}
-
-// call is one run of a subcommand.
+// call is one run of a subcommand. It gives its result both to line and to json, and --format picks.
 type call struct {
 	*cobra.Command
-	args   []string
-	format format
-	out    io.Writer
-	server *serverFlags
+	flags
+	args []string
+	text io.Writer // discards unless the format is text
 }
 
-func newCommand(s spec) *cobra.Command {
-	formats := []string{string(textFormat), string(jsonFormat)}
-	if s.alsoFormat != "" {
-		formats = append(formats, string(s.alsoFormat))
+func (s subcommand) command() *cobra.Command {
+	c := &call{Command: &cobra.Command{Use: s.use, Short: s.short, Long: s.short + ".\n\n" + s.long, DisableFlagsInUseLine: true}}
+	formats := slices.Concat([]string{textFormat, jsonFormat}, strings.Fields(s.alsoFormat))
+	all := c.flags.define(formats)
+	for name := range strings.FieldsSeq(s.flags) {
+		c.Flags().AddFlag(all.Lookup(name))
 	}
-	cmd := &cobra.Command{Use: s.use, Short: s.short, Long: s.short + ".\n\n" + s.long, DisableFlagsInUseLine: true}
-	chosen := cmd.Flags().String("format", string(textFormat), "Output format: "+strings.Join(formats, ", "))
-	server := new(serverFlags)
-	if s.site != "" {
-		server.addAll(cmd, s.site)
-	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	c.RunE = func(cmd *cobra.Command, args []string) error {
+		c.args, c.text = args, io.Discard
 		switch {
-		case !slices.Contains(formats, *chosen):
-			return exit(cmd, fmt.Errorf("unknown format %q; accepted: %s", *chosen, strings.Join(formats, ", ")))
-		case len(args) < s.minArgs || len(args) > s.maxArgs:
-			return exit(cmd, usageError(cmd))
+		case !slices.Contains(formats, c.format):
+			return exit(cmd, fmt.Errorf("unknown format %q; accepted: %s", c.format, strings.Join(formats, ", ")))
+		case s.args != anyNumber && len(args) != s.args:
+			return exit(cmd, c.usageError())
+		case c.format == textFormat:
+			c.text = cmd.OutOrStdout()
 		}
-		return exit(cmd, s.run(&call{Command: cmd, args: args, format: format(*chosen), out: cmd.OutOrStdout(), server: server}))
+		return exit(cmd, s.run(c))
 	}
-	return cmd
+	return c.Command
 }
 
-func usageError(cmd *cobra.Command) error { return errors.New("usage: caddy gatekeeper " + cmd.Use) }
+func (c *call) usageError() error { return errors.New("usage: caddy gatekeeper " + c.Use) }
 
-// line prints one line, in which a client's text cannot steer the terminal.
+// line prints one line of the text format, in which a client's text cannot steer the terminal.
 func (c *call) line(format string, args ...any) {
-	fmt.Fprintln(c.out, text.Printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(c.text, text.Printable(fmt.Sprintf(format, args...)))
+}
+
+// json prints the result in the JSON format.
+func (c *call) json(result any) error {
+	if c.format != jsonFormat {
+		return nil
+	}
+	encoded, err := json.MarshalIndent(result, "", "  ")
+	if err == nil {
+		_, err = fmt.Fprintln(c.OutOrStdout(), text.PrintableJSON(string(encoded)))
+	}
+	return err
 }
 
 // warn prints to standard error, which scripts do not parse.
@@ -117,27 +107,10 @@ func (c *call) warn(warnings ...string) {
 	}
 }
 
-// show prints value as JSON if that was asked for, and otherwise calls asText.
-func show[T any](c *call, value T, asText func()) error {
-	if c.format == jsonFormat {
-		return printJSON(c, value)
-	}
-	asText()
-	return nil
-}
-
 // findingIf is the result of a command whose exit status tells what it found.
 func findingIf(found bool, err error) error {
 	if found && err == nil {
 		return errFinding
-	}
-	return err
-}
-
-func printJSON[T any](c *call, value T) error {
-	encoded, err := json.MarshalIndent(value, "", "  ")
-	if err == nil {
-		_, err = fmt.Fprintln(c.out, text.PrintableJSON(string(encoded)))
 	}
 	return err
 }

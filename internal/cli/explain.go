@@ -34,8 +34,6 @@ type explanation struct {
 	Exemption exempt.Exemption `json:"excuse,omitempty"`
 	Methods   []proofStep      `json:"methods,omitempty"`
 	Steps     []tableStep      `json:"steps"`
-
-	request, address string
 }
 
 type proofStep struct {
@@ -53,7 +51,7 @@ func explain(ctx context.Context, directory *directory.Directory, p *policy.Poli
 		Verdict: v.Outcome, Reason: v.Reason, Rule: v.Rule.Text, Line: v.Rule.Line,
 		Kind: v.Kind, Name: v.Name, Purpose: v.Purpose, Version: v.Version, Contact: v.Contact,
 		Software: agent.Describe(v.UserAgent).String(), Proof: v.Proof, Disguise: v.Disguise, Exemption: v.Exemption,
-		Steps: steps(p, v), request: v.Method + " " + v.Target, address: describeAddress(v),
+		Steps: steps(p, v),
 	}
 	if v.Outcome == reason.Refused {
 		e.Status = v.RefusalStatus
@@ -130,7 +128,7 @@ func stepFinding(p *policy.Policy, v *visit.Visit, why reason.Reason) string {
 	return "no"
 }
 
-func (e explanation) print(c *call) {
+func (e explanation) print(c *call, v *visit.Visit) {
 	field := func(label, value string) {
 		if value != "" {
 			c.line("%-9s %s", label, value)
@@ -143,12 +141,12 @@ func (e explanation) print(c *call) {
 	if e.Purpose != agent.NoPurpose {
 		client += ", purpose " + e.Purpose.String()
 	}
-	field("Request", e.request)
+	field("Request", v.Method+" "+v.Target)
 	field("Client", client)
 	field("Operator", e.Operator)
 	field("Contact", e.Contact)
 	field("Software", e.Software)
-	field("Address", e.address)
+	field("Address", describeAddress(v))
 	field("Looks", e.Disguise.Sentence())
 	field("Proof", e.Proof.String())
 	for _, step := range e.Methods {

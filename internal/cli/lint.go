@@ -2,8 +2,7 @@ package cli
 
 import (
 	"errors"
-
-	"github.com/spf13/cobra"
+	"strconv"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/rules"
 )
@@ -18,39 +17,29 @@ type lintResult struct {
 	Findings []lintFinding `json:"findings"`
 }
 
-func lintCommand() *cobra.Command {
-	return newCommand(spec{
-		use:     "lint FILE_OR_URL",
-		short:   "Lists the mistakes in a robots.txt, with their lines",
-		long:    "Exits with 0 if it is clean, 1 if there are findings, and 2 on an error.",
-		minArgs: 1, maxArgs: 1, run: lint,
-	})
-}
-
 func lint(c *call) error {
 	result := lintResult{Source: c.args[0], Findings: []lintFinding{}}
 	body, err := c.readRobots(result.Source)
-	file := rules.Parse(body)
+	warnings := rules.Parse(body).Warnings()
 	if errors.Is(err, errNoRobots) {
-		result.Findings = append(result.Findings, lintFinding{Message: err.Error()})
+		warnings = []rules.Warning{{Message: err.Error()}}
 	} else if err != nil {
 		return err
 	}
-	for _, warning := range file.Warnings() {
+	for _, warning := range warnings {
+		c.line("%s", placed(result.Source, warning))
 		result.Findings = append(result.Findings, lintFinding(warning))
 	}
-	return findingIf(len(result.Findings) > 0, show(c, result, func() { result.print(c) }))
+	if len(warnings) == 0 {
+		c.line("%s: no findings", result.Source)
+	}
+	return findingIf(len(warnings) > 0, c.json(result))
 }
 
-func (r lintResult) print(c *call) {
-	for _, finding := range r.Findings {
-		if finding.Line == 0 {
-			c.line("%s: %s", r.Source, finding.Message)
-		} else {
-			c.line("%s:%d: %s", r.Source, finding.Line, finding.Message)
-		}
+// placed writes a warning as compilers do, so that an editor can go to its line.
+func placed(source string, warning rules.Warning) string {
+	if warning.Line > 0 {
+		source += ":" + strconv.Itoa(warning.Line)
 	}
-	if len(r.Findings) == 0 {
-		c.line("%s: no findings", r.Source)
-	}
+	return source + ": " + warning.Message
 }

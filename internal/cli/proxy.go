@@ -12,47 +12,21 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig"
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
 
-type proxyFlags struct {
-	from, options string
-	to, behind    []string
-	observe       bool
-}
-
-func proxyCommand() *cobra.Command {
-	var f proxyFlags
-	cmd := &cobra.Command{
-		Use:   "proxy --from ADDRESS --to UPSTREAM [--observe] [--behind CIDR...]",
-		Short: "Guards one site with no config file",
-		Long: "Guards one site with no config file.\n\n" +
-			"A flag that is not given is read from the environment: --to from GATEKEEPER_TO, and so on.",
-		DisableFlagsInUseLine: true,
-		RunE:                  func(cmd *cobra.Command, args []string) error { return exit(cmd, f.run(cmd, args)) },
+func proxy(c *call) (err error) {
+	if len(c.args) > 0 && len(c.behind) == 0 {
+		return c.usageError()
 	}
-	flags := cmd.Flags()
-	flags.StringVarP(&f.from, "from", "f", "", "A host name, served over HTTPS; or :8080 or 127.0.0.1:8080, for any host over HTTP")
-	flags.StringSliceVarP(&f.to, "to", "t", nil, "The site's own server, such as localhost:3000; may be repeated")
-	flags.BoolVar(&f.observe, "observe", false, "Refuse nobody, and report who would have been refused")
-	flags.StringSliceVar(&f.behind, "behind", nil, "The addresses or ranges of the proxies in front, or private_ranges")
-	flags.StringVar(&f.options, "options", "", "Caddyfile lines for the global gatekeeper block")
-	return cmd
-}
-
-func (f *proxyFlags) run(cmd *cobra.Command, args []string) (err error) {
-	if len(args) > 0 && len(f.behind) == 0 {
-		return usageError(cmd)
-	}
-	f.behind = append(f.behind, args...)
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+	c.behind = append(c.behind, c.args...)
+	c.Flags().VisitAll(func(flag *pflag.Flag) {
 		name := "GATEKEEPER_" + strings.ToUpper(flag.Name)
 		if value := strings.TrimSpace(os.Getenv(name)); value != "" && !flag.Changed && flag.Value.Set(value) != nil {
 			err = fmt.Errorf("%s cannot be %q; accepted: what --%s takes, which for a switch is true or false", name, value, flag.Name)
 		}
 	})
-	caddyfile, badFlag := f.caddyfile()
+	caddyfile, badFlag := c.proxyCaddyfile()
 	if err = cmp.Or(err, badFlag); err != nil {
 		return err
 	}
@@ -64,12 +38,12 @@ func (f *proxyFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if err := caddy.Load(config, true); err != nil {
 		return err
 	}
-	caddy.Log().Sugar().Infow("guarding the site", "from", f.from, "to", f.to, "observe", f.observe)
+	caddy.Log().Sugar().Infow("guarding the site", "from", c.from, "to", c.to, "observe", c.observe)
 	select {} // a signal ends the process
 }
 
-// caddyfile returns the config that the flags stand for. The admin endpoint stays on, for `why`, `report` and `ban`.
-func (f *proxyFlags) caddyfile() (string, error) {
+// proxyCaddyfile returns the config that the flags stand for. The admin endpoint stays on, for `why`, `report` and `ban`.
+func (f *flags) proxyCaddyfile() (string, error) {
 	to, behind := strings.Fields(strings.Join(f.to, " ")), strings.Fields(strings.Join(f.behind, " "))
 	if f.from == "" || len(to) == 0 {
 		return "", errors.New("give --from and --to, or GATEKEEPER_FROM and GATEKEEPER_TO; for instance --from :8080 --to localhost:3000")

@@ -11,7 +11,6 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
-	"github.com/spf13/cobra"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/replay"
 	"github.com/caddygatekeeper/caddy-gatekeeper/rules"
@@ -25,43 +24,38 @@ func isURL(source string) bool {
 	return strings.HasPrefix(lower, "http://") || strings.HasPrefix(lower, "https://")
 }
 
-// readRobots takes a file, a URL, or "-" for standard input.
+// readFile takes "-" for standard input.
+func (c *call) readFile(path string, limit int64) ([]byte, error) {
+	if path == "-" {
+		return io.ReadAll(io.LimitReader(c.InOrStdin(), limit))
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, limit))
+}
+
 func (c *call) readRobots(source string) ([]byte, error) {
-	if isURL(source) {
-		fetched, err := rules.Fetch(c.Context(), nil, source)
-		switch {
-		case err != nil:
-			return nil, err
-		case fetched.Status == http.StatusTooManyRequests:
-			return nil, fmt.Errorf("%s answered %d", source, fetched.Status)
-		case fetched.Status >= http.StatusMultipleChoices:
-			return nil, fmt.Errorf("%s answered %d: %w", source, fetched.Status, errNoRobots)
-		}
-		return fetched.Body, nil
+	if !isURL(source) {
+		// One byte past the limit is read, for the parser to warn of.
+		return c.readFile(source, rules.MaxSize+1)
 	}
-	in := c.InOrStdin()
-	if source != "-" {
-		file, err := os.Open(source)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		in = file
+	fetched, err := rules.Fetch(c.Context(), nil, source)
+	switch {
+	case err != nil:
+		return nil, err
+	case fetched.Status == http.StatusTooManyRequests:
+		return nil, fmt.Errorf("%s answered %d", source, fetched.Status)
+	case fetched.Status >= http.StatusMultipleChoices:
+		return nil, fmt.Errorf("%s answered %d: %w", source, fetched.Status, errNoRobots)
 	}
-	// One byte past the limit is read, for the parser to warn of.
-	return io.ReadAll(io.LimitReader(in, rules.MaxSize+1))
+	return fetched.Body, nil
 }
 
-// configFlags name a Caddy config.
-type configFlags struct{ config, adapter string }
-
-func (f *configFlags) add(cmd *cobra.Command, purpose string) {
-	cmd.Flags().StringVarP(&f.config, "config", "c", "", purpose)
-	cmd.Flags().StringVarP(&f.adapter, "adapter", "a", "", "The config's adapter, as for caddy run")
-}
-
-// load returns the config as JSON, or nil if none was named.
-func (f *configFlags) load() ([]byte, error) {
+// loadConfig returns the config as JSON, or nil if none was named.
+func (f *flags) loadConfig() ([]byte, error) {
 	if f.config == "" {
 		return nil, nil
 	}
@@ -74,49 +68,27 @@ func (f *configFlags) load() ([]byte, error) {
 	return config, err
 }
 
-// gateFlags say what a dry run judges by.
-type gateFlags struct {
-	configFlags
-	robots string
-}
-
-func (f *gateFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.robots, "robots", "", "The robots.txt, as a file or a URL")
-	f.configFlags.add(cmd, "A Caddyfile or JSON config whose gatekeeper options apply")
-}
-
-func (f *gateFlags) runner(c *call, online bool) (_ *replay.Runner, err error) {
-	if f.robots == "" && f.config == "" {
+// runner sets up the gate of a dry run.
+func (c *call) runner(online bool) (_ *replay.Runner, err error) {
+	if c.robots == "" && c.config == "" {
 		return nil, errors.New("give the rules with --robots, or a config with --config")
 	}
 	opts := replay.Options{Online: online, Logger: slog.New(slog.NewTextHandler(c.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))}
-	if f.robots != "" {
-		body, err := c.readRobots(f.robots)
+	if c.robots != "" {
+		body, err := c.readRobots(c.robots)
 		if errors.Is(err, errNoRobots) {
 			c.PrintErrln("Note:", err)
 		} else if err != nil {
 			return nil, err
 		}
 		opts.Robots = append([]byte{}, body...)
-		c.noteWarnings(f.robots, rules.Parse(body))
+		// A file that crawlers cannot read must not pass for one that allows everything. Such a warning comes first.
+		if warnings := rules.Parse(body).Warnings(); len(warnings) > 0 {
+			c.PrintErrf("Note: `caddy gatekeeper lint` has findings: %d. The first is %s\n", len(warnings), placed(c.robots, warnings[0]))
+		}
 	}
-	if opts.Config, err = f.load(); err != nil {
+	if opts.Config, err = c.loadConfig(); err != nil {
 		return nil, err
 	}
 	return replay.New(opts)
-}
-
-// noteWarnings keeps a file that crawlers cannot read from passing for one that allows everything.
-func (c *call) noteWarnings(source string, file *rules.File) {
-	onLines := 0
-	for _, warning := range file.Warnings() {
-		if warning.Line == 0 {
-			c.PrintErrf("Note: %s: %s\n", source, warning.Message)
-		} else {
-			onLines++
-		}
-	}
-	if onLines > 0 {
-		c.PrintErrf("Note: `caddy gatekeeper lint %s` has findings: %d.\n", source, onLines)
-	}
 }
