@@ -22,9 +22,6 @@ const (
 func (l *Ledger) AddAutomatic(ban Ban, first, longest time.Duration, now time.Time) (*Ban, error) {
 	l.bans.mu.Lock()
 	defer l.bans.mu.Unlock()
-	if !ban.valid() {
-		return nil, errInvalidBan
-	}
 	if l.LastBan(ban.BanKey).Active(now) {
 		return nil, nil
 	}
@@ -48,39 +45,41 @@ func (l *Ledger) AddAutomatic(ban Ban, first, longest time.Duration, now time.Ti
 	if !ban.valid() {
 		return nil, errInvalidBan
 	}
-	l.commitBans([]*Ban{&ban})
+	// Only a copy goes to the heap, so a ban that finds no room costs no memory.
+	l.commit([]*Ban{new(ban)}, nil)
 	return l.Find(ban.BanKey), nil
+}
+
+// KeepsEvidence reports whether a new ban would keep more than its last request.
+func (l *Ledger) KeepsEvidence() bool {
+	l.bans.mu.Lock()
+	defer l.bans.mu.Unlock()
+	return l.bans.held.evidence <= maxEvidence
 }
 
 // LastBan returns the record that a new automatic ban under key would follow, in force or
 // not, or nil. That may be the key's own, that of the site's other name, or a widened one.
 func (l *Ledger) LastBan(key BanKey) (last *Ban) {
-	index := l.bans.load()
 	for _, prefix := range [...]netip.Prefix{key.Prefix, clientip.Network(key.Prefix.Addr())} {
 		if prefix.Bits() > key.Prefix.Bits() {
 			continue
 		}
-		bans, _ := index.Get(prefix)
-		for _, group := range bans.binding(key.Site) {
-			for _, ban := range group {
-				if ban.Origin == key.Origin && (last == nil || ban.endsAfter(last)) {
-					last = ban
-				}
+		bans, _ := l.bans.index.Load().Get(prefix)
+		for ban := range bans.binding(key.Site) {
+			if ban.Origin == key.Origin && (last == nil || ban.term().outlasts(last.term())) {
+				last = ban
 			}
 		}
 	}
 	return last
 }
 
-// endsAfter takes an unban for the end of its ban.
-func (b *Ban) endsAfter(other *Ban) bool {
-	end := func(ban *Ban) *Ban {
-		if ban.Lifted {
-			return &Ban{Until: ban.Changed}
-		}
-		return ban
+// term takes an unban for the end of its ban.
+func (b *Ban) term() *Ban {
+	if b.Lifted {
+		return &Ban{Until: b.Changed}
 	}
-	return end(b).outlasts(end(other))
+	return b
 }
 
 func (l *Ledger) widen(ban *Ban, now time.Time) {
@@ -88,12 +87,10 @@ func (l *Ledger) widen(ban *Ban, now time.Time) {
 	if network.Bits() > ban.Prefix.Bits() {
 		return
 	}
-	var others []*Ban
+	others := l.bans.within(network, func(other *Ban) bool { return other.Origin == ban.Origin && other.Active(now) })
 	clients := map[netip.Prefix]bool{ban.Prefix: true}
-	for _, other := range l.within(network) {
-		if other.Origin == ban.Origin && other.Active(now) {
-			others, clients[other.Prefix] = append(others, other), true
-		}
+	for _, other := range others {
+		clients[other.Prefix] = true
 	}
 	if len(clients) >= WidenAtClients {
 		ban.Prefix, ban.Widened = network, true
@@ -118,7 +115,7 @@ func (l *Ledger) roomFor(origin Origin, now time.Time) bool {
 	}
 	if full() && !now.Before(b.nextSweep) {
 		b.nextSweep = now.Add(time.Minute)
-		l.forget(func(ban *Ban) bool { return !ban.Origin.ByHand() && !ban.Lifted && !ban.Active(now) })
+		l.commit(nil, b.all(func(ban *Ban) bool { return !ban.Origin.ByHand() && ban.ranOut(now) }))
 	}
 	return !full()
 }

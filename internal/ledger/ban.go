@@ -81,6 +81,9 @@ func (b *Ban) Active(now time.Time) bool {
 	return b != nil && !b.Lifted && (b.Until.IsZero() || now.Before(b.Until))
 }
 
+// ranOut reports whether the ban has ended by itself.
+func (b *Ban) ranOut(now time.Time) bool { return !b.Lifted && !b.Active(now) }
+
 // IsAllowance reports whether the record lets its range in.
 func (b *Ban) IsAllowance() bool { return b.Origin == Allowed }
 

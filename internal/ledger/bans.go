@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"time"
@@ -35,29 +36,22 @@ type Standing struct {
 
 // Standing looks addr up, with no lock and no allocation. Earned is a ban of the given origin.
 func (l *Ledger) Standing(addr netip.Addr, site string, origin Origin, now time.Time) (s Standing) {
-	addr, index := addr.Unmap().WithZone(""), l.bans.load()
+	addr, index := addr.Unmap().WithZone(""), l.bans.index.Load()
 	if !index.Contains(addr) {
 		return s
 	}
-	prefix, bans, ok := index.LookupPrefixLPM(netip.PrefixFrom(addr, addr.BitLen()))
-	for ok {
-		for _, group := range bans.binding(site) {
-			for _, ban := range group {
-				switch {
-				case !ban.Active(now):
-				case ban.Origin == Allowed && ban.outlasts(s.Allowed):
-					s.Allowed = ban
-				case ban.Origin == Manual && ban.outlasts(s.Manual):
-					s.Manual = ban
-				case ban.Origin.Effective() == origin && !origin.ByHand() && ban.outlasts(s.Earned):
-					s.Earned = ban
-				}
+	for _, bans := range index.Supernets(netip.PrefixFrom(addr, addr.BitLen())) {
+		for ban := range bans.binding(site) {
+			switch {
+			case !ban.Active(now):
+			case ban.Origin == Allowed && ban.outlasts(s.Allowed):
+				s.Allowed = ban
+			case ban.Origin == Manual && ban.outlasts(s.Manual):
+				s.Manual = ban
+			case ban.Origin.Effective() == origin && !origin.ByHand() && ban.outlasts(s.Earned):
+				s.Earned = ban
 			}
 		}
-		if prefix.Bits() == 0 {
-			break
-		}
-		prefix, bans, ok = index.LookupPrefixLPM(netip.PrefixFrom(prefix.Addr(), prefix.Bits()-1).Masked())
 	}
 	return s
 }
@@ -70,53 +64,35 @@ func (l *Ledger) Find(key BanKey) *Ban { return l.bans.find(key) }
 func (l *Ledger) AddManual(bans []Ban, now time.Time) error {
 	l.bans.mu.Lock()
 	defer l.bans.mu.Unlock()
-	var records []*Ban
-	places := map[BanKey]int{}
+	records := map[BanKey]*Ban{}
 	for i, ban := range bans {
-		last := l.Find(ban.BanKey)
-		if ban.Changed = after(last, now); !ban.valid() {
+		held := l.Find(ban.BanKey)
+		if ban.Changed = after(held, now); !ban.valid() {
 			return fmt.Errorf("ban %d: %w", i+1, errInvalidBan)
 		}
-		place, repeated := places[ban.BanKey]
-		if repeated {
-			last = records[place]
-		}
-		if last.Active(now) {
+		if last := cmp.Or(records[ban.BanKey], held); last.Active(now) {
 			if last.outlasts(&ban) {
 				continue
 			}
 			ban.Comment = cmp.Or(ban.Comment, last.Comment)
 		}
-		if repeated {
-			records[place] = &ban
-		} else {
-			places[ban.BanKey], records = len(records), append(records, &ban)
-		}
+		records[ban.BanKey] = &ban
 	}
 	if !l.bans.fits(records) {
-		l.forget(func(ban *Ban) bool { return ban.Origin.ByHand() && !ban.Lifted && !ban.Active(now) })
-		if !l.bans.fits(records) {
-			return fmt.Errorf("%w: the limits are %d bans and allowances by hand, and %d automatic bans; nothing was changed",
-				ErrTooManyBans, MaxManualBans, MaxAutomaticBans)
-		}
+		l.commit(nil, l.bans.all(func(ban *Ban) bool { return ban.Origin.ByHand() && ban.ranOut(now) }))
 	}
-	l.commitBans(records)
+	if !l.bans.fits(records) {
+		return fmt.Errorf("%w: the limits are %d bans and allowances by hand, and %d automatic bans; nothing was changed",
+			ErrTooManyBans, MaxManualBans, MaxAutomaticBans)
+	}
+	l.commit(slices.Collect(maps.Values(records)), nil)
 	return nil
 }
 
 // Within returns the bans and allowances in force that lie within prefix: on
 // any site, or with a site only that site's own. The newest come first.
 func (l *Ledger) Within(prefix netip.Prefix, site string, now time.Time) []*Ban {
-	return newestFirst(slices.DeleteFunc(l.within(prefix), func(ban *Ban) bool {
-		return !ban.Active(now) || site != "" && !SameSite(ban.Site, site)
-	}))
-}
-
-func (l *Ledger) within(prefix netip.Prefix) (found []*Ban) {
-	for _, bans := range l.bans.load().Subnets(prefix) {
-		found = append(found, bans...)
-	}
-	return found
+	return newestFirst(l.bans.within(prefix, func(ban *Ban) bool { return ban.Active(now) && (site == "" || SameSite(ban.Site, site)) }))
 }
 
 // Lift ends the bans that Within returns, and returns them. It leaves allowances alone.
@@ -135,8 +111,12 @@ func (l *Ledger) End(bans []*Ban, now time.Time) (ended []*Ban) {
 			tombstones = append(tombstones, &Ban{BanKey: ban.BanKey, Since: ban.Since, Lifted: true, Changed: after(ban, now)})
 		}
 	}
-	l.commitBans(tombstones)
-	l.forgetOldestUnbans()
+	l.commit(tombstones, nil)
+	if excess := l.bans.held.lifted - maxLiftedBans; excess > 0 {
+		lifted := l.bans.all(func(ban *Ban) bool { return ban.Lifted })
+		slices.SortFunc(lifted, func(a, b *Ban) int { return a.Changed.Compare(b.Changed) })
+		l.commit(nil, lifted[:excess])
+	}
 	return ended
 }
 
@@ -147,8 +127,8 @@ func (l *Ledger) Bans(site string, now time.Time) []*Ban { return l.list(site, n
 func (l *Ledger) Allowances(site string, now time.Time) []*Ban { return l.list(site, now, true) }
 
 func (l *Ledger) list(site string, now time.Time, allowances bool) []*Ban {
-	return newestFirst(slices.DeleteFunc(l.allBans(), func(ban *Ban) bool {
-		return ban.IsAllowance() != allowances || !ban.Active(now) || site != "" && ban.Site != "" && !SameSite(ban.Site, site)
+	return newestFirst(l.bans.all(func(ban *Ban) bool {
+		return ban.IsAllowance() == allowances && ban.Active(now) && (site == "" || ban.Site == "" || SameSite(ban.Site, site))
 	}))
 }
 
@@ -168,48 +148,16 @@ func after(last *Ban, now time.Time) time.Time {
 	return now
 }
 
-func (l *Ledger) allBans() (all []*Ban) {
-	for _, bans := range l.bans.load().All() {
-		all = append(all, bans...)
-	}
-	return all
-}
-
-func (l *Ledger) commitBans(bans []*Ban) { l.out.ban(l.bans.edit(bans, nil), nil) }
-
-func (l *Ledger) forgetOldestUnbans() {
-	excess := l.bans.held.lifted - maxLiftedBans
-	if excess <= 0 {
-		return
-	}
-	lifted := slices.DeleteFunc(l.allBans(), func(ban *Ban) bool { return !ban.Lifted })
-	slices.SortFunc(lifted, func(a, b *Ban) int { return a.Changed.Compare(b.Changed) })
-	l.drop(lifted[:excess])
-}
-
 // ForgetOldBans drops the records that no longer matter: those of bans, and expired notes.
 func (l *Ledger) ForgetOldBans(now time.Time) {
-	l.expireNotes(now)
-	l.bans.mu.Lock()
-	defer l.bans.mu.Unlock()
-	l.forget(func(ban *Ban) bool { return ban.Expired(now) })
-}
-
-func (l *Ledger) forget(doomed func(*Ban) bool) {
-	l.drop(slices.DeleteFunc(l.allBans(), func(ban *Ban) bool { return !doomed(ban) }))
-}
-
-func (l *Ledger) drop(bans []*Ban) {
-	l.bans.edit(nil, bans)
-	l.out.ban(nil, bans)
-}
-
-// mergeBans takes in a store's records, where they are later than ours.
-func (l *Ledger) mergeBans(bans []*Ban) {
-	if len(bans) == 0 {
-		return
+	// With a store, an expired note is still sent, to replace the stored note of its name.
+	if !l.out.keeping.Load() {
+		l.notes.release(slices.DeleteFunc(l.notes.find(""), func(note Note) bool { return note.Expires.After(now) }))
 	}
 	l.bans.mu.Lock()
 	defer l.bans.mu.Unlock()
-	l.bans.edit(bans, nil)
+	l.commit(nil, l.bans.all(func(ban *Ban) bool { return ban.Expired(now) }))
 }
+
+// commit changes the table, whose lock the caller holds, and has the store told.
+func (l *Ledger) commit(put, drop []*Ban) { l.out.ban(l.bans.edit(put, drop), drop) }

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+	"iter"
 	"net/netip"
 	"slices"
 	"sort"
@@ -25,12 +26,14 @@ const (
 
 // banTable is read without a lock: writers replace the index.
 type banTable struct {
-	index atomic.Pointer[bart.Table[rangeBans]]
+	index atomic.Pointer[banIndex]
 
 	mu        sync.Mutex
 	held      banCounts
 	nextSweep time.Time
 }
+
+type banIndex = bart.Table[rangeBans]
 
 type banCounts struct {
 	manual, automatic, observed int // in force or ended, but not lifted; allowances count as manual
@@ -68,21 +71,38 @@ func (r rangeBans) on(site string) rangeBans {
 	return r[:sort.Search(len(r), func(i int) bool { return SiteOf(r[i].Site) > site })]
 }
 
-// binding returns the records of all sites, and the site's own.
-func (r rangeBans) binding(site string) [2]rangeBans {
-	if site == "" {
-		return [2]rangeBans{r.on("")}
+// binding yields the records of all sites, and the site's own.
+func (r rangeBans) binding(site string) iter.Seq[*Ban] {
+	return func(yield func(*Ban) bool) {
+		for _, name := range [...]string{"", site} {
+			for _, ban := range r.on(name) {
+				if !yield(ban) {
+					return
+				}
+			}
+		}
 	}
-	return [2]rangeBans{r.on(""), r.on(site)}
 }
 
-var noBans bart.Table[rangeBans]
+func (b *banTable) all(match func(*Ban) bool) []*Ban { return collect(b.index.Load().All(), match) }
 
-// load returns the index, which must not be changed.
-func (b *banTable) load() *bart.Table[rangeBans] { return cmp.Or(b.index.Load(), &noBans) }
+func (b *banTable) within(prefix netip.Prefix, match func(*Ban) bool) []*Ban {
+	return collect(b.index.Load().Subnets(prefix), match)
+}
+
+func collect(ranges iter.Seq2[netip.Prefix, rangeBans], match func(*Ban) bool) (found []*Ban) {
+	for _, bans := range ranges {
+		for _, ban := range bans {
+			if match(ban) {
+				found = append(found, ban)
+			}
+		}
+	}
+	return found
+}
 
 func (b *banTable) find(key BanKey) *Ban {
-	bans, _ := b.load().Get(key.Prefix)
+	bans, _ := b.index.Load().Get(key.Prefix)
 	for _, ban := range bans.on(key.Site) {
 		if ban.BanKey == key {
 			return ban
@@ -92,14 +112,11 @@ func (b *banTable) find(key BanKey) *Ban {
 }
 
 // fits reports whether bans can be added without passing a cap, or passing it further.
-func (b *banTable) fits(bans []*Ban) bool {
-	after, seen := b.held, map[BanKey]bool{}
-	for _, ban := range bans {
-		if !seen[ban.BanKey] {
-			seen[ban.BanKey] = true
-			after.add(b.find(ban.BanKey), -1)
-			after.add(ban, +1)
-		}
+func (b *banTable) fits(bans map[BanKey]*Ban) bool {
+	after := b.held
+	for key, ban := range bans {
+		after.add(b.find(key), -1)
+		after.add(ban, +1)
 	}
 	return after.manual <= max(b.held.manual, MaxManualBans) && after.earned() <= max(b.held.earned(), MaxAutomaticBans)
 }
@@ -154,7 +171,7 @@ func (b *banTable) publish(changes map[BanKey]*Ban) {
 		}
 		fresh[key.Prefix] = bans
 	}
-	index := b.load()
+	index := b.index.Load()
 	bulk := len(fresh) > 1+index.Size()/bulkShare
 	if bulk {
 		index = index.Clone()

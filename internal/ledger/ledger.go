@@ -21,6 +21,7 @@ type Ledger struct {
 	tables   atomic.Pointer[tables]
 	bans     banTable
 	refusals refusalLog
+	notes    pendingNotes
 	out      outbox
 	logger   *slog.Logger
 
@@ -43,6 +44,8 @@ type tables struct {
 func New(maxClients int, logger *slog.Logger) *Ledger {
 	l := &Ledger{logger: logger}
 	l.tables.Store(newTables(maxClients))
+	l.notes.notes, l.notes.bytes = map[string]Note{}, map[string]int{}
+	l.bans.index.Store(new(banIndex))
 	return l
 }
 

@@ -3,7 +3,6 @@ package ledger
 import (
 	"bytes"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -13,7 +12,13 @@ import (
 // maxNoteBytes caps, for each folder, the notes that wait in memory for a store.
 const maxNoteBytes = 8 << 20
 
-// size includes the tablekeeping, so that empty notes are not free.
+// Folder returns the name up to its first slash.
+func (n Note) Folder() string {
+	folder, _, _ := strings.Cut(n.Name, "/")
+	return folder
+}
+
+// size includes the bookkeeping, so that empty notes are not free.
 func (n Note) size() int {
 	const overhead = 128
 	return overhead + len(n.Name) + len(n.Value)
@@ -26,11 +31,6 @@ type pendingNotes struct {
 	bytes map[string]int // by folder
 }
 
-func folderOf(name string) string {
-	folder, _, _ := strings.Cut(name, "/")
-	return folder
-}
-
 // PutNote keeps a note, replacing one of the same name. It reports false if too many
 // are waiting, or if the name has no folder, holds a NUL or is longer than 512 bytes.
 func (l *Ledger) PutNote(note Note) bool {
@@ -38,57 +38,39 @@ func (l *Ledger) PutNote(note Note) bool {
 	if strings.Index(note.Name, "/") < 1 || len(note.Name) > maxText || strings.Contains(note.Name, "\x00") {
 		return false
 	}
-	b := &l.out.notes
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.notes == nil {
-		b.notes, b.bytes = map[string]Note{}, map[string]int{}
-	}
-	size := b.bytes[folderOf(note.Name)] + note.size()
-	if old, ok := b.notes[note.Name]; ok {
+	p, folder := &l.notes, note.Folder()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	size := p.bytes[folder] + note.size()
+	if old, ok := p.notes[note.Name]; ok {
 		size -= old.size()
 	}
 	if size > maxNoteBytes {
 		return false
 	}
-	b.notes[note.Name], b.bytes[folderOf(note.Name)] = note, size
+	p.notes[note.Name], p.bytes[folder] = note, size
 	return true
 }
 
-func (b *pendingNotes) all() []Note {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return slices.Collect(maps.Values(b.notes))
-}
-
-// saved releases the notes that a store has taken, unless they were rewritten since.
-func (b *pendingNotes) saved(notes []Note) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, note := range notes {
-		if held, ok := b.notes[note.Name]; ok && held.Expires.Equal(note.Expires) && bytes.Equal(held.Value, note.Value) {
-			b.remove(note)
+func (p *pendingNotes) find(prefix string) (found []Note) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for name, note := range p.notes {
+		if strings.HasPrefix(name, prefix) {
+			found = append(found, note)
 		}
 	}
+	return found
 }
 
-func (b *pendingNotes) remove(note Note) {
-	delete(b.notes, note.Name)
-	b.bytes[folderOf(note.Name)] -= note.size()
-}
-
-// expireNotes makes room when there is no store. With one, an expired note is
-// still sent, to replace the stored note of its name.
-func (l *Ledger) expireNotes(now time.Time) {
-	if l.out.keeping.Load() {
-		return
-	}
-	b := &l.out.notes
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, note := range b.notes {
-		if !note.Expires.After(now) {
-			b.remove(note)
+// release lets go of notes, unless they were rewritten since.
+func (p *pendingNotes) release(notes []Note) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, note := range notes {
+		if held, ok := p.notes[note.Name]; ok && held.Expires.Equal(note.Expires) && bytes.Equal(held.Value, note.Value) {
+			delete(p.notes, note.Name)
+			p.bytes[note.Folder()] -= note.size()
 		}
 	}
 }
@@ -97,23 +79,16 @@ func (l *Ledger) expireNotes(now time.Time) {
 // prefix holds at least a folder and its slash. It asks the store, so
 // it is not for a request's goroutine. With an error come the notes in memory.
 func (l *Ledger) Notes(ctx context.Context, prefix string, now time.Time) (notes []Note, err error) {
-	l.expireNotes(now)
-	waiting := map[string]bool{}
-	l.out.notes.mu.Lock()
-	for name, note := range l.out.notes.notes {
-		if strings.HasPrefix(name, prefix) {
-			notes, waiting[name] = append(notes, note), true
-		}
-	}
-	l.out.notes.mu.Unlock()
+	notes = l.notes.find(prefix)
 	if s := l.syncer.Load(); s != nil {
 		var stored []Note
 		stored, err = s.store.Notes(ctx, prefix)
-		notes = append(notes, slices.DeleteFunc(stored, func(note Note) bool { return waiting[note.Name] })...)
+		notes = append(notes, stored...)
 	}
-	notes = slices.DeleteFunc(notes, func(note Note) bool { return !note.Expires.After(now) })
-	slices.SortFunc(notes, func(a, b Note) int { return strings.Compare(a.Name, b.Name) })
-	return notes, err
+	// Of two notes of one name, the one in memory is the newer, and stays.
+	slices.SortStableFunc(notes, func(a, b Note) int { return strings.Compare(a.Name, b.Name) })
+	notes = slices.CompactFunc(notes, func(a, b Note) bool { return a.Name == b.Name })
+	return slices.DeleteFunc(notes, func(note Note) bool { return !note.Expires.After(now) }), err
 }
 
 // Claim reports whether this server is the first to claim name within ttl. With no store, it is.

@@ -2,64 +2,82 @@ package ledger
 
 import (
 	"maps"
+	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 )
 
 const (
-	outboxShards = 16
-	// maxPending caps each kind of change in one shard. Past it a change holds on
-	// this server only. Bans need no cap here, as each key waits once.
-	maxPending = 1024
-	// Each mark may rewrite a page of the file, and a batch holds all its pages in memory.
-	maxPendingMarks = 128
+	// maxPending caps the counts that wait for a store, and the charges. Past a cap, a
+	// change holds on this server only.
+	maxPending = 16_384
+	// maxPendingMarks is for each fact. Each mark may rewrite a page of the file, and a batch holds all its pages in memory.
+	maxPendingMarks = 2048
 )
 
-// outbox holds the changes that the store has not been sent, merged by key.
+// outbox holds the changes that the store has not been sent. Notes and refusals wait where they are read.
 type outbox struct {
 	keeping atomic.Bool // a store is in use
 	sharing atomic.Bool // and other servers use it
 
-	shards   [outboxShards]outboxShard
-	bans     outboxShard // apart, so that no request waits behind an import
-	refusals refusalLog
-	notes    pendingNotes
+	bans, dropped pending[BanKey, *Ban]
+	marks         [factKinds]pending[Key, Mark]
+	counts        pending[Count, Count] // the key's N is zero
+	charges       pending[Key, Charge]
 }
 
-type outboxShard struct {
-	sync.Mutex
-	queue
+// pending holds one kind of change, merged by key. Each has its own lock, so that no request waits behind an import.
+type pending[K comparable, V any] struct {
+	mu     sync.Mutex
+	values map[K]V
 }
 
-func (o *outbox) shard(key Key) *outboxShard {
-	return &o.shards[uint64(key.Scope.With(key.Who))%outboxShards]
-}
-
-// putCapped leaves out a new key once the map has limit of them.
-func putCapped[K comparable, V any](m *map[K]V, key K, value V, limit int) {
-	if _, held := (*m)[key]; held || len(*m) < limit {
-		put(m, key, value)
+// put adds a change, unless its key is new and there are limit of them. merge is given the key's earlier change, if any.
+func (p *pending[K, V]) put(key K, value V, limit int, merge func(earlier, later V) V) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.values == nil {
+		p.values = map[K]V{}
 	}
+	if earlier, held := p.values[key]; held {
+		p.values[key] = merge(earlier, value)
+	} else if len(p.values) < limit {
+		p.values[key] = value
+	}
+}
+
+func latest[V any](_, later V) V { return later }
+
+func (p *pending[K, V]) remove(key K) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.values, key)
+}
+
+func (p *pending[K, V]) empty() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.values) == 0
+}
+
+func (p *pending[K, V]) drain() []V {
+	p.mu.Lock()
+	values := p.values
+	p.values = nil
+	p.mu.Unlock()
+	return slices.Collect(maps.Values(values))
 }
 
 func (o *outbox) count(c Count) {
-	s, key := o.shard(c.Key), Count{Table: c.Table, Key: c.Key, Slot: c.Slot}
-	s.Lock()
-	defer s.Unlock()
-	c.N += s.counts[key].N
-	putCapped(&s.counts, key, c, maxPending)
+	o.counts.put(Count{Table: c.Table, Key: c.Key, Slot: c.Slot}, c, maxPending, func(earlier, later Count) Count {
+		later.N += earlier.N
+		return later
+	})
 }
 
-func (o *outbox) charge(c Charge) {
-	s := o.shard(c.Key)
-	s.Lock()
-	defer s.Unlock()
-	if earlier, ok := s.charges[c.Key]; ok {
-		c = earlier.plus(c)
-	}
-	putCapped(&s.charges, c.Key, c, maxPending)
-}
+func (o *outbox) charge(c Charge) { o.charges.put(c.Key, c, maxPending, Charge.plus) }
 
 // plus merges two charges. Of an older one, only the part that is still owed is
 // kept: else an outage would end with other servers billing all of it at once.
@@ -72,59 +90,29 @@ func (c Charge) plus(later Charge) Charge {
 }
 
 func (o *outbox) mark(m Mark) {
-	if !o.keeping.Load() {
-		return
+	if o.keeping.Load() {
+		o.marks[m.Fact].put(m.Key, m, maxPendingMarks, latest)
 	}
-	s := o.shard(m.Key)
-	s.Lock()
-	defer s.Unlock()
-	putCapped(&s.marks[m.Fact], m.Key, m, maxPendingMarks)
 }
 
 func (o *outbox) ban(added, dropped []*Ban) {
 	if !o.keeping.Load() {
 		return
 	}
-	s := &o.bans
-	s.Lock()
-	defer s.Unlock()
 	for _, ban := range added {
-		put(&s.bans, ban.BanKey, ban)
+		// The table's own caps bound these.
+		o.bans.put(ban.BanKey, ban, math.MaxInt, latest)
 	}
 	for _, ban := range dropped {
-		delete(s.bans, ban.BanKey)
-		putCapped(&s.dropped, ban.BanKey, ban, MaxAutomaticBans)
+		o.bans.remove(ban.BanKey)
+		o.dropped.put(ban.BanKey, ban, MaxAutomaticBans, latest)
 	}
 }
 
-func (o *outbox) hasBans() bool {
-	o.bans.Lock()
-	defer o.bans.Unlock()
-	return len(o.bans.bans) > 0
-}
-
-func (s *outboxShard) drain() (q queue) {
-	s.Lock()
-	defer s.Unlock()
-	q, s.queue = s.queue, q
-	return q
-}
-
-func (o *outbox) drain() queue {
-	all := o.bans.drain()
-	all.notes, all.counts, all.charges = o.notes.all(), map[Count]Count{}, map[Key]Charge{}
-	for _, r := range o.refusals.drain() {
-		put(&all.refusals, r.identity(), r)
+func (o *outbox) drain() Changes {
+	out := Changes{Bans: o.bans.drain(), Dropped: o.dropped.drain(), Counts: o.counts.drain(), Charges: o.charges.drain()}
+	for fact := range o.marks {
+		out.Marks = append(out.Marks, o.marks[fact].drain()...)
 	}
-	for i := range o.shards {
-		q := o.shards[i].drain()
-		maps.Copy(all.counts, q.counts)
-		maps.Copy(all.charges, q.charges)
-		for fact, marks := range q.marks {
-			for key, mark := range marks {
-				put(&all.marks[fact], key, mark)
-			}
-		}
-	}
-	return all
+	return out
 }

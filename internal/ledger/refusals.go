@@ -87,8 +87,6 @@ func (r *Refusal) clipped() *Refusal {
 	return &c
 }
 
-func byTime(a, b *Refusal) int { return a.Time.Compare(b.Time) }
-
 // refusalLog keeps each class in order of time, whichever server the records came from and whenever they arrived.
 type refusalLog struct {
 	mu      sync.Mutex
@@ -110,12 +108,14 @@ type refusalGroup struct {
 type queuedRefusal struct {
 	*Refusal
 	groupSize *int
+	stored    bool // the store has it, or is being sent it
 }
 
-func (log *refusalLog) add(r *Refusal) {
-	log.mu.Lock()
-	defer log.mu.Unlock()
-	log.classes[r.Class()].insert(r)
+// Record keeps a refusal.
+func (l *Ledger) Record(r *Refusal) {
+	l.refusals.mu.Lock()
+	defer l.refusals.mu.Unlock()
+	l.refusals.classes[r.Class()].insert(r, false)
 }
 
 // merge adds a store's record, unless it is here already.
@@ -125,10 +125,11 @@ func (log *refusalLog) merge(r *Refusal) {
 	q := &log.classes[r.Class()]
 	for at := q.after(r.Time) - 1; at >= 0 && q.records[at].Time.Equal(r.Time); at-- {
 		if q.records[at].ID == r.ID {
+			q.records[at].stored = true
 			return
 		}
 	}
-	q.insert(r)
+	q.insert(r, true)
 }
 
 // after returns the place of the first record that is later than t.
@@ -140,7 +141,7 @@ func (q *refusalQueue) after(t time.Time) int {
 	return sort.Search(len(q.records), func(i int) bool { return q.records[i].Time.After(t) })
 }
 
-func (q *refusalQueue) insert(r *Refusal) {
+func (q *refusalQueue) insert(r *Refusal, stored bool) {
 	if q.sizes == nil {
 		q.sizes = map[refusalGroup]*int{}
 	}
@@ -150,7 +151,7 @@ func (q *refusalQueue) insert(r *Refusal) {
 		q.sizes[refusalGroup{r.Site, r.Reason}] = size
 	}
 	*size++
-	if q.records = slices.Insert(q.records, q.after(r.Time), queuedRefusal{r, size}); len(q.records) <= MaxRefusals {
+	if q.records = slices.Insert(q.records, q.after(r.Time), queuedRefusal{r, size, stored}); len(q.records) <= MaxRefusals {
 		return
 	}
 	share := len(q.records) / len(q.sizes)
@@ -163,42 +164,41 @@ func (q *refusalQueue) insert(r *Refusal) {
 	q.records[0], q.records = queuedRefusal{}, q.records[1:]
 }
 
-// all is for a caller that holds the lock.
-func (log *refusalLog) all() (all []*Refusal) {
-	for i := range log.classes {
-		for _, r := range log.classes[i].records {
-			all = append(all, r.Refusal)
-		}
-	}
-	return all
-}
-
-func (log *refusalLog) find(match func(*Refusal) bool) []*Refusal {
-	log.mu.Lock()
-	all := log.all()
-	log.mu.Unlock()
-	// Requests wait for the lock, and match may be slow.
-	found := slices.DeleteFunc(all, func(r *Refusal) bool { return !match(r) })
-	slices.SortStableFunc(found, byTime)
-	return found
-}
-
-func (log *refusalLog) drain() []*Refusal {
+// all holds the lock while it yields.
+func (log *refusalLog) all(yield func(*queuedRefusal) bool) {
 	log.mu.Lock()
 	defer log.mu.Unlock()
-	defer clear(log.classes[:])
-	return log.all()
-}
-
-// Record keeps a refusal.
-func (l *Ledger) Record(r *Refusal) {
-	l.refusals.add(r)
-	if l.out.keeping.Load() {
-		l.out.refusals.add(r)
+	for _, q := range log.classes {
+		for i := range q.records {
+			if !yield(&q.records[i]) {
+				return
+			}
+		}
 	}
 }
 
-// Refusals returns the recent refusals that match, oldest first.
-func (l *Ledger) Refusals(match func(*Refusal) bool) []*Refusal {
-	return l.refusals.find(match)
+func (log *refusalLog) takeUnsent() (unsent []*Refusal) {
+	for r := range log.all {
+		if !r.stored {
+			unsent, r.stored = append(unsent, r.Refusal), true
+		}
+	}
+	return unsent
+}
+
+func (log *refusalLog) resend() {
+	for r := range log.all {
+		r.stored = false
+	}
+}
+
+// Refusals returns the recent refusals that match, oldest first. Requests wait for match, so it must be quick.
+func (l *Ledger) Refusals(match func(*Refusal) bool) (found []*Refusal) {
+	for r := range l.refusals.all {
+		if match(r.Refusal) {
+			found = append(found, r.Refusal)
+		}
+	}
+	slices.SortStableFunc(found, func(a, b *Refusal) int { return a.Time.Compare(b.Time) })
+	return found
 }

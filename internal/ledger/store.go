@@ -13,7 +13,8 @@ import (
 type Store interface {
 	// Exchange saves out, and returns what the ledger has not been told yet: all
 	// that is stored on the first call, and other servers' changes after that.
-	// The first call that succeeds sets Resend, unless an earlier one did.
+	// The first call that succeeds sets Resend, unless an earlier one did. A store
+	// that keeps losing data must space those out, or fail, lest it be refilled without end.
 	// After an error the same out is offered again, so a store can tell a retry by
 	// the pointer, and must not add its counts twice. Changes that are returned
 	// together with an error still count. The result may be nil.
@@ -58,6 +59,28 @@ func (c *Changes) Empty() bool {
 	return len(c.Bans)+len(c.Dropped)+len(c.Marks)+len(c.Counts)+len(c.Charges)+len(c.Refusals)+len(c.Notes) == 0
 }
 
+// Beside each ban or refusal, a batch has room for so many marks, and so many bytes of notes.
+const marksPerRecord, noteBytesPerRecord = 8, 2 << 10
+
+// take removes and returns a batch, with at most size bans and size refusals.
+func (c *Changes) take(size int) *Changes {
+	notes := 0
+	for room := size * noteBytesPerRecord; notes < len(c.Notes) && room > 0; notes++ {
+		room -= c.Notes[notes].size()
+	}
+	return &Changes{
+		Bans: cut(&c.Bans, size), Dropped: cut(&c.Dropped, size), Refusals: cut(&c.Refusals, size),
+		Marks: cut(&c.Marks, size*marksPerRecord), Notes: cut(&c.Notes, notes),
+		Counts: cut(&c.Counts, maxPending), Charges: cut(&c.Charges, maxPending),
+	}
+}
+
+func cut[V any](from *[]V, most int) (first []V) {
+	n := min(most, len(*from))
+	first, *from = (*from)[:n:n], (*from)[n:]
+	return first
+}
+
 // Mark says that a fact holds until a time.
 type Mark struct {
 	Fact  Fact  `json:"fact"`
@@ -91,7 +114,11 @@ type Note struct {
 // apply takes in a store's changes. Facts and tables of other versions mean
 // nothing here, and are left to the store, which keeps them.
 func (l *Ledger) apply(in *Changes) {
-	l.mergeBans(in.Bans)
+	if len(in.Bans) > 0 {
+		l.bans.mu.Lock()
+		l.bans.edit(in.Bans, nil)
+		l.bans.mu.Unlock()
+	}
 	for _, mark := range in.Marks {
 		if mark.Fact < factKinds {
 			l.mark(mark)

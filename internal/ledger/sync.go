@@ -24,18 +24,13 @@ type syncer struct {
 	store   Store
 	flushes chan chan error
 	stop    chan struct{}
-	loaded  chan struct{}
 	done    chan struct{}
+	abort   context.CancelFunc
 
-	abort context.CancelFunc
-
-	unsaved *Changes // the batch that is being sent
-	fresh   queue    // what follows it
-	// backlog is what the ledger holds and the store may lack. Whatever the store turns
-	// out to have is struck off, so a fleet does not send it everything once per server.
-	backlog queue
-	more    bool // the store has more to tell
-	resends int  // asked for in this flush
+	batch   *Changes // that is being sent
+	rest    Changes  // what follows it
+	backlog backlog
+	more    bool // the store has had more to tell, or has asked for a backlog, in this round
 	lacking error
 	failure atomic.Pointer[error] // of the last flush
 	read    atomic.Bool           // the ledger has been told the stored bans
@@ -62,13 +57,14 @@ func (l *Ledger) Use(store Store) {
 	}
 	ctx, abort := context.WithCancel(context.Background())
 	s := &syncer{
-		ledger: l, store: store, abort: abort,
-		flushes: make(chan chan error), stop: make(chan struct{}), loaded: make(chan struct{}), done: make(chan struct{}),
+		ledger: l, store: store, abort: abort, flushes: make(chan chan error), stop: make(chan struct{}), done: make(chan struct{}),
+		batch: new(Changes), // nothing is sent until it is known what the store lacks
 	}
 	l.syncer.Store(s)
-	go s.run(ctx)
+	loaded := make(chan struct{})
+	go s.run(ctx, loaded)
 	select {
-	case <-s.loaded:
+	case <-loaded:
 	case <-time.After(loadTimeout):
 	}
 }
@@ -126,17 +122,17 @@ func (l *Ledger) Sync(ctx context.Context) error {
 	return nil
 }
 
-func (s *syncer) run(ctx context.Context) {
+func (s *syncer) run(ctx context.Context, loaded chan<- struct{}) {
 	defer close(s.done)
 	defer s.abort()
 	ticker := time.NewTicker(SyncEvery)
 	defer ticker.Stop()
 	s.report(s.flush(ctx))
-	close(s.loaded)
+	close(loaded)
 	for last := time.Now(); ; {
 		select {
 		case <-ticker.C:
-			urgent := s.store.Shared() || s.failure.Load() == nil && s.ledger.out.hasBans()
+			urgent := s.store.Shared() || s.failure.Load() == nil && !s.ledger.out.bans.empty()
 			if !urgent && time.Since(last) < lazyEvery {
 				continue
 			}
@@ -158,45 +154,50 @@ func (s *syncer) run(ctx context.Context) {
 // flush goes on until the ledger and the store agree. Each round begins with what
 // has gathered since the last, so a new ban does not wait behind a long backlog.
 func (s *syncer) flush(ctx context.Context) error {
-	s.resends = 0
 	if err := s.send(ctx); err != nil {
 		return err
 	}
-	for {
-		s.fresh = s.ledger.out.drain()
-		s.unsaved = s.fresh.take(s.store)
-		err := s.send(ctx)
-		if err == nil && !s.more {
-			if s.unsaved = s.backlog.take(s.store); s.unsaved.Empty() {
-				s.unsaved = nil
-				return s.lacking
-			}
-			err = s.send(ctx)
+	for l, size := s.ledger, batchSize(s.store); ; {
+		caughtUp := !s.more
+		s.more, s.rest = false, l.out.drain()
+		s.rest.Notes = l.notes.find("")
+		s.backlog.strike(&s.rest)
+		if caughtUp {
+			s.rest.Refusals = l.refusals.takeUnsent()
+			move(&s.rest.Bans, s.backlog.bans, size)
+			move(&s.rest.Marks, s.backlog.marks, size*marksPerRecord)
 		}
-		if err != nil {
+		s.batch = s.rest.take(size)
+		if err := s.send(ctx); err != nil {
 			return err
+		}
+		if caughtUp && !s.more && len(s.backlog.bans)+len(s.backlog.marks) == 0 {
+			s.backlog, s.rest = backlog{}, Changes{} // emptied, they keep their memory
+			return s.lacking
 		}
 	}
 }
 
-// send sends the batch in hand, even an empty one, and then all that is fresh.
+// send sends the batch in hand, even an empty one, and then the rest.
 func (s *syncer) send(ctx context.Context) error {
-	// More than a first contact and one loss would have flush spin.
-	const maxResends = 2
-	for s.unsaved != nil {
-		if s.resends > maxResends {
-			return errors.New("it keeps losing what it is sent")
-		}
-		s.backlog.strike(s.unsaved)
-		if err := s.exchange(ctx, s.unsaved); err != nil {
+	for s.batch != nil {
+		if err := s.exchange(ctx, s.batch); err != nil {
 			return err
 		}
-		s.ledger.out.notes.saved(s.unsaved.Notes)
-		if s.unsaved = s.fresh.take(s.store); s.unsaved.Empty() {
-			s.unsaved = nil
+		s.ledger.notes.release(s.batch.Notes)
+		if s.batch = s.rest.take(batchSize(s.store)); s.batch.Empty() {
+			s.batch = nil
 		}
 	}
 	return nil
+}
+
+// batchSize is small for a shared store, since other servers wait behind each batch. A file is fastest with few commits.
+func batchSize(store Store) int {
+	if store.Shared() {
+		return 500
+	}
+	return 50_000
 }
 
 func (s *syncer) exchange(ctx context.Context, out *Changes) error {
@@ -204,13 +205,13 @@ func (s *syncer) exchange(ctx context.Context, out *Changes) error {
 	defer cancel()
 	in, err := s.store.Exchange(ctx, out)
 	if in == nil {
-		s.more = s.more && err != nil
 		return err
 	}
-	if s.more, s.lacking = in.More, in.Lacking; in.Resend {
-		s.backlog = s.ledger.everything()
-		s.resends++
+	if in.Resend {
+		s.backlog = s.ledger.newBacklog()
+		s.ledger.refusals.resend()
 	}
+	s.more, s.lacking = s.more || in.More || in.Resend, in.Lacking
 	s.backlog.strike(in)
 	s.ledger.apply(in)
 	// A file on a full disk is read, although it cannot be written.

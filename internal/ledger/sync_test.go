@@ -164,15 +164,6 @@ func TestOnlyWhatTheStoreLacksIsSentAgain(t *testing.T) {
 	})
 }
 
-func TestAStoreThatKeepsLosingDataIsAnOutage(t *testing.T) {
-	store := &fakeStore{}
-	inBubble(t, store, func(_ *testing.T, _ *lt.World, s *lt.Server) {
-		lost := &ledger.Changes{Resend: true, More: true}
-		store.set(nil, lost, lost, lost, lost)
-		s.WantSyncError("keeps losing")
-	})
-}
-
 func TestJunkFromAStoreIsBounded(t *testing.T) {
 	store := &fakeStore{}
 	inBubble(t, store, func(t *testing.T, _ *lt.World, s *lt.Server) {
