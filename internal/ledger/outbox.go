@@ -13,7 +13,7 @@ const (
 	// maxPending caps the counts that wait for a store, and the charges. Past a cap, a
 	// change holds on this server only.
 	maxPending = 16_384
-	// maxPendingMarks is for each fact. Each mark may rewrite a page of the file, and a batch holds all its pages in memory.
+	// maxPendingMarks is for each fact, and lower, since each mark may rewrite a page of the file.
 	maxPendingMarks = 2048
 )
 
@@ -111,6 +111,8 @@ func (o *outbox) ban(added, dropped []*Ban) {
 
 func (o *outbox) drain() Changes {
 	out := Changes{Bans: o.bans.drain(), Dropped: o.dropped.drain(), Counts: o.counts.drain(), Charges: o.charges.drain()}
+	// In order, each batch rewrites few of a file's pages.
+	slices.SortFunc(out.Bans, func(a, b *Ban) int { return a.Prefix.Compare(b.Prefix) })
 	for fact := range o.marks {
 		out.Marks = append(out.Marks, o.marks[fact].drain()...)
 	}

@@ -59,18 +59,18 @@ func (c *Changes) Empty() bool {
 	return len(c.Bans)+len(c.Dropped)+len(c.Marks)+len(c.Counts)+len(c.Charges)+len(c.Refusals)+len(c.Notes) == 0
 }
 
-// Beside each ban or refusal, a batch has room for so many marks, and so many bytes of notes.
-const marksPerRecord, noteBytesPerRecord = 8, 2 << 10
+// Batches are small: other servers wait behind each, and a file holds all the pages of one in memory.
+const batchRecords, batchMarks, batchNoteBytes = 500, 4000, 1 << 20
 
-// take removes and returns a batch, with at most size bans and size refusals.
-func (c *Changes) take(size int) *Changes {
+// take removes and returns one batch.
+func (c *Changes) take() *Changes {
 	notes := 0
-	for room := size * noteBytesPerRecord; notes < len(c.Notes) && room > 0; notes++ {
+	for room := batchNoteBytes; notes < len(c.Notes) && room > 0; notes++ {
 		room -= c.Notes[notes].size()
 	}
 	return &Changes{
-		Bans: cut(&c.Bans, size), Dropped: cut(&c.Dropped, size), Refusals: cut(&c.Refusals, size),
-		Marks: cut(&c.Marks, size*marksPerRecord), Notes: cut(&c.Notes, notes),
+		Bans: cut(&c.Bans, batchRecords), Dropped: cut(&c.Dropped, batchRecords), Refusals: cut(&c.Refusals, batchRecords),
+		Marks: cut(&c.Marks, batchMarks), Notes: cut(&c.Notes, notes),
 		Counts: cut(&c.Counts, maxPending), Charges: cut(&c.Charges, maxPending),
 	}
 }

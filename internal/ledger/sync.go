@@ -157,17 +157,17 @@ func (s *syncer) flush(ctx context.Context) error {
 	if err := s.send(ctx); err != nil {
 		return err
 	}
-	for l, size := s.ledger, batchSize(s.store); ; {
+	for l := s.ledger; ; {
 		caughtUp := !s.more
 		s.more, s.rest = false, l.out.drain()
 		s.rest.Notes = l.notes.find("")
 		s.backlog.strike(&s.rest)
 		if caughtUp {
 			s.rest.Refusals = l.refusals.takeUnsent()
-			move(&s.rest.Bans, s.backlog.bans, size)
-			move(&s.rest.Marks, s.backlog.marks, size*marksPerRecord)
+			move(&s.rest.Bans, s.backlog.bans, batchRecords)
+			move(&s.rest.Marks, s.backlog.marks, batchMarks)
 		}
-		s.batch = s.rest.take(size)
+		s.batch = s.rest.take()
 		if err := s.send(ctx); err != nil {
 			return err
 		}
@@ -185,19 +185,11 @@ func (s *syncer) send(ctx context.Context) error {
 			return err
 		}
 		s.ledger.notes.release(s.batch.Notes)
-		if s.batch = s.rest.take(batchSize(s.store)); s.batch.Empty() {
+		if s.batch = s.rest.take(); s.batch.Empty() {
 			s.batch = nil
 		}
 	}
 	return nil
-}
-
-// batchSize is small for a shared store, since other servers wait behind each batch. A file is fastest with few commits.
-func batchSize(store Store) int {
-	if store.Shared() {
-		return 500
-	}
-	return 50_000
 }
 
 func (s *syncer) exchange(ctx context.Context, out *Changes) error {

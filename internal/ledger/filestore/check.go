@@ -4,19 +4,16 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
-	"fmt"
 	"hash/fnv"
 	"os"
 
 	bolt "go.etcd.io/bbolt"
 )
 
-func damaged(how string) error { return fmt.Errorf("%w: %s", errDamaged, how) }
-
-// check runs bbolt's own check of the file's structure. That runs on a goroutine of
+// checkKeys runs bbolt's own check of the file's structure. That runs on a goroutine of
 // its own, where a wild pointer would end the process, so every key is first visited
 // from this one, where it is only a panic.
-func check(tx *bolt.Tx) error {
+func checkKeys(tx *bolt.Tx) error {
 	if err := checkOrder(tx.Cursor().Bucket()); err != nil {
 		return err
 	}
@@ -29,14 +26,10 @@ func check(tx *bolt.Tx) error {
 	if err != nil {
 		return err
 	}
-	var first error
-	for err := range tx.Check(bolt.WithKVStringer(unread{})) {
-		first = cmp.Or(first, err)
+	for fault := range tx.Check(bolt.WithKVStringer(unread{})) {
+		err = cmp.Or(err, damaged(fault.Error()))
 	}
-	if first != nil {
-		return damaged(first.Error())
-	}
-	return nil
+	return err
 }
 
 // checkOrder proves that a bucket's keys ascend, and that its index leads to each.
@@ -47,8 +40,7 @@ func checkOrder(bucket *bolt.Bucket) error {
 		if len(key) > bolt.MaxKeySize || bytes.Compare(last, key) >= 0 {
 			return damaged("its keys are out of order")
 		}
-		last = key
-		if found, _ := index.Seek(key); !bytes.Equal(found, key) {
+		if last, _ = index.Seek(key); !bytes.Equal(last, key) {
 			return damaged("its index misses a key")
 		}
 		return nil
@@ -61,8 +53,11 @@ type unread struct{}
 func (unread) KeyToString([]byte) string   { return "" }
 func (unread) ValueToString([]byte) string { return "" }
 
-// checkHeaders finds the damage that bbolt would hide, or would meet by taking memory without end.
-func checkHeaders(tx *bolt.Tx, file *os.File) error {
+// checkPages finds the damage that bbolt would hide, or would meet by taking memory without end.
+func checkPages(tx *bolt.Tx, file *os.File, size int64) error {
+	if tx.Size() > size {
+		return damaged("it is cut short")
+	}
 	const pageHeader, metaSize, firstChild, maxDepth = 16, 56, 24, 64
 	pageSize := tx.DB().Info().PageSize
 	var start [pageHeader + metaSize + 8]byte

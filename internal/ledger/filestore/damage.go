@@ -8,34 +8,32 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"runtime/debug"
 	"slices"
-	"syscall"
-
-	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 )
 
 var (
 	errDamaged = errors.New("the file is damaged")
-	errLocked  = errors.New("another process has it open; give each Caddy its own `store file PATH`")
+	errPanic   = damaged("bbolt cannot use it")
 )
 
 // maxSalvage is how much of a damaged file is searched for bans.
 const maxSalvage = 256 << 20
 
-// explainOpen sorts bbolt's errors. What the system did not cause, the file's contents did.
-func explainOpen(err error) error {
-	var errno syscall.Errno
-	switch {
-	case errors.Is(err, bolterrors.ErrTimeout):
-		return errLocked
-	case errors.Is(err, bolterrors.ErrVersionMismatch):
-		return fmt.Errorf("it is in a newer database format, and is left untouched: %w", err)
-	case errors.As(err, &errno):
-		return err
-	}
-	return fmt.Errorf("%w: %w", errDamaged, err)
+func damaged(how string) error { return fmt.Errorf("%w: %s", errDamaged, how) }
+
+// guarded turns into an error what bbolt does on a damaged file: it panics, or
+// reads past the end of its memory map.
+func guarded(use func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: %v", errPanic, cause)
+		}
+	}()
+	return use()
 }
 
 // setAside renames a damaged file, and returns the bans that can still be read from it.
@@ -75,13 +73,17 @@ func exists(path string) bool {
 
 // salvage finds ban records by their frames, without bbolt's index. Freed pages
 // hold old versions too; the latest of each wins, so an unban stays in force.
-func salvage(raw []byte) []*ledger.Ban {
-	latest := map[ledger.BanKey]*ledger.Ban{}
+func salvage(raw []byte) (bans []*ledger.Ban) {
+	latest := map[string]*ledger.Ban{}
 	for start := bytes.Index(raw, []byte(banTag)); start >= 0; start = bytes.Index(raw, []byte(banTag)) {
-		if ban, err := decode[ledger.Ban](banTag, raw[start:]); err == nil && ban.Prefix.IsValid() && ban.Supersedes(latest[ban.BanKey]) {
-			latest[ban.BanKey] = ban
+		if ban, err := decode[ledger.Ban](banTag, raw[start:]); err == nil && ban.Prefix.IsValid() && ban.Supersedes(latest[ban.String()]) {
+			latest[ban.String()] = ban
 		}
 		raw = raw[start+len(banTag):]
 	}
-	return slices.Collect(maps.Values(latest))
+	// bbolt splits pages only at commit, so a large batch is slow unless it comes in order.
+	for _, key := range slices.Sorted(maps.Keys(latest)) {
+		bans = append(bans, latest[key])
+	}
+	return bans
 }

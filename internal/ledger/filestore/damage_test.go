@@ -177,18 +177,18 @@ func FuzzRecords(f *testing.F) {
 	f.Add([]byte("robots/"), make([]byte, 8))
 	f.Add([]byte{}, []byte("null"))
 	f.Fuzz(func(t *testing.T, key, body []byte) {
-		if got, err := unframe(banTag, frame(banTag, body)); err != nil || !bytes.Equal(got, body) {
-			t.Errorf("a frame gave back %q, %v", got, err)
+		var want ledger.Ban
+		if got, err := decode[ledger.Ban](banTag, frame(banTag, body)); json.Unmarshal(body, &want) == nil && (err != nil || got.BanKey != want.BanKey) {
+			t.Errorf("a frame gave back %+v, %v", got, err)
 		}
 		// With a true checksum too, or the fuzzer would never get past it.
-		for _, raw := range [][]byte{body, frame(banTag, body), seal(key, bytes.Clone(body))} {
-			if mark, err := decodeMark(key, raw); err == nil && !bytes.Equal(markKey(mark), key) {
-				t.Errorf("the mark under %x was read as %+v", key, mark)
+		for _, raw := range [][]byte{body, frame(banTag, body), seal(key, 1, body)} {
+			in := new(ledger.Changes)
+			if readRecord(in, marksBucket, key, raw) == nil && !bytes.Equal(markKey(in.Marks[0]), key) {
+				t.Errorf("the mark under %x was read as %+v", key, in.Marks[0])
 			}
-			if _, err := decodeNote(key, raw); err == nil {
-				if _, err := decodeNote(append([]byte{1}, key...), raw); err == nil {
-					t.Error("a note was read under another's name")
-				}
+			if readRecord(in, notesBucket, key, raw) == nil && readRecord(in, notesBucket, append([]byte{1}, key...), raw) == nil {
+				t.Error("a note was read under another's name")
 			}
 			for _, ban := range salvage(raw) {
 				if !ban.Prefix.IsValid() {

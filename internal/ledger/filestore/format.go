@@ -46,6 +46,11 @@ var (
 		ledger.PlainClass: []byte("refusals"), ledger.DoubtfulClass: []byte("doubtful-refusals"), ledger.FlaggedClass: []byte("flags"),
 	}
 	dataBuckets = append([][]byte{bansBucket, marksBucket, notesBucket}, refusalBuckets[:]...)
+
+	errBadFrame = damaged("a ban or a refusal cannot be read")
+	errBadSeal  = damaged("a mark or a note cannot be read")
+
+	bigEndian = binary.BigEndian
 )
 
 // A ban or a refusal opens with a tag, by which it can be found in a damaged file.
@@ -61,57 +66,50 @@ const (
 	firstCommit = 2
 )
 
-// frame adds a tag, a length and a checksum. bbolt does not check its data pages.
-func frame(tag string, body []byte) []byte {
-	out := append(make([]byte, 0, headerSize+len(body)), tag...)
-	out = binary.BigEndian.AppendUint32(out, uint32(len(body)))
-	out = binary.BigEndian.AppendUint32(out, crc32.ChecksumIEEE(body))
-	return append(out, body...)
-}
-
-func unframe(tag string, raw []byte) ([]byte, error) {
-	if len(raw) >= headerSize && string(raw[:len(tag)]) == tag {
-		size, sum, rest := binary.BigEndian.Uint32(raw[4:]), binary.BigEndian.Uint32(raw[8:]), raw[headerSize:]
-		if uint64(size) <= uint64(len(rest)) && crc32.ChecksumIEEE(rest[:size]) == sum {
-			return rest[:size], nil
-		}
-	}
-	return nil, damaged("a record fails its checksum")
-}
-
-// seal adds a checksum of key and value, for a record that has part of its meaning in its key.
-func seal(key, value []byte) []byte {
-	return binary.BigEndian.AppendUint32(value, crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, value))
-}
-
-func unseal(key, raw []byte) (value []byte, ok bool) {
-	if len(raw) < crc32.Size {
-		return nil, false
-	}
-	value, sum := raw[:len(raw)-crc32.Size], binary.BigEndian.Uint32(raw[len(raw)-crc32.Size:])
-	return value, crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, value) == sum
-}
-
-type record interface{ ledger.Ban | ledger.Refusal }
-
-func put[T record](bucket *bolt.Bucket, key []byte, tag string, value *T) error {
-	body, err := json.Marshal(value)
+// put frames a record with a tag, a length and a checksum. bbolt does not check its data pages.
+func put[T ledger.Ban | ledger.Refusal](bucket *bolt.Bucket, key []byte, tag string, record *T) error {
+	body, err := json.Marshal(record)
 	if err != nil {
 		return err
 	}
 	return bucket.Put(key, frame(tag, body))
 }
 
-func decode[T record](tag string, raw []byte) (*T, error) {
-	body, err := unframe(tag, raw)
-	if err != nil {
-		return nil, err
+func frame(tag string, body []byte) []byte {
+	header := bigEndian.AppendUint32(bigEndian.AppendUint32([]byte(tag), uint32(len(body))), crc32.ChecksumIEEE(body))
+	return append(header, body...)
+}
+
+// decode reads the frame at the start of raw.
+func decode[T ledger.Ban | ledger.Refusal](tag string, raw []byte) (*T, error) {
+	if len(raw) >= headerSize && string(raw[:len(tag)]) == tag {
+		size, sum, rest, record := bigEndian.Uint32(raw[4:]), bigEndian.Uint32(raw[8:]), raw[headerSize:], new(T)
+		if uint64(size) <= uint64(len(rest)) && crc32.ChecksumIEEE(rest[:size]) == sum && json.Unmarshal(rest[:size], record) == nil {
+			return record, nil
+		}
 	}
-	value := new(T)
-	if err := json.Unmarshal(body, value); err != nil {
-		return nil, fmt.Errorf("%w: %w", errDamaged, err)
+	return nil, errBadFrame
+}
+
+// seal makes the value of a mark or a note. Its checksum covers the key, which holds part of its meaning.
+func seal(key []byte, expires int64, body []byte) []byte {
+	value := append(bigEndian.AppendUint64(nil, uint64(expires)), body...)
+	return bigEndian.AppendUint32(value, crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, value))
+}
+
+// unseal's body is valid only within the transaction.
+func unseal(key, raw []byte) (expires int64, body []byte, _ error) {
+	end := len(raw) - crc32.Size
+	if end < 8 || crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, raw[:end]) != bigEndian.Uint32(raw[end:]) {
+		return 0, nil, errBadSeal
 	}
-	return value, nil
+	return int64(bigEndian.Uint64(raw)), raw[8:end], nil
+}
+
+// expiry is zero if there is no such mark or note. One that cannot be read is as good as none: it gets replaced.
+func expiry(bucket *bolt.Bucket, key []byte) int64 {
+	expires, _, _ := unseal(key, bucket.Get(key))
+	return expires
 }
 
 // prepare brings a new file, or one of an earlier format, to this one.
@@ -157,7 +155,7 @@ func read(tx *bolt.Tx, now time.Time) (*ledger.Changes, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := check(tx); err != nil {
+	if err := checkKeys(tx); err != nil {
 		return nil, err
 	}
 	in := new(ledger.Changes)
@@ -189,11 +187,15 @@ func readRecord(in *ledger.Changes, bucket, key, raw []byte) error {
 		}
 		return err
 	case string(marksBucket):
-		mark, err := decodeMark(key, raw)
-		in.Marks = append(in.Marks, mark)
-		return err
+		until, _, err := unseal(key, raw)
+		if err != nil || len(key) != markKeySize {
+			return errBadSeal
+		}
+		who := ledger.Key{Scope: ledger.Scope(bigEndian.Uint64(key[1:])), Who: bigEndian.Uint64(key[9:])}
+		in.Marks = append(in.Marks, ledger.Mark{Fact: ledger.Fact(key[0]), Key: who, Until: until})
+		return nil
 	case string(notesBucket):
-		_, err := decodeNote(key, raw)
+		_, _, err := unseal(key, raw)
 		return err
 	}
 	refusal, err := decode[ledger.Refusal](refusalTag, raw)
@@ -202,46 +204,18 @@ func readRecord(in *ledger.Changes, bucket, key, raw []byte) error {
 }
 
 func markKey(mark ledger.Mark) []byte {
-	key := append(make([]byte, 0, markKeySize), byte(mark.Fact))
-	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(key, uint64(mark.Key.Scope)), mark.Key.Who)
-}
-
-func decodeMark(key, raw []byte) (ledger.Mark, error) {
-	raw, ok := unseal(key, raw)
-	if !ok || len(key) != markKeySize || len(raw) != 8 {
-		return ledger.Mark{}, damaged("a mark cannot be read")
-	}
-	return ledger.Mark{
-		Fact:  ledger.Fact(key[0]),
-		Key:   ledger.Key{Scope: ledger.Scope(binary.BigEndian.Uint64(key[1:])), Who: binary.BigEndian.Uint64(key[9:])},
-		Until: int64(binary.BigEndian.Uint64(raw)),
-	}, nil
-}
-
-func writeNote(tx *bolt.Tx, note ledger.Note) error {
-	body := append(binary.BigEndian.AppendUint64(nil, uint64(note.Expires.UnixMilli())), note.Value...)
-	return tx.Bucket(notesBucket).Put([]byte(note.Name), seal([]byte(note.Name), body))
-}
-
-// decodeNote's Value is valid only within the transaction.
-func decodeNote(key, raw []byte) (ledger.Note, error) {
-	body, ok := unseal(key, raw)
-	if !ok || len(body) < 8 {
-		return ledger.Note{}, damaged("a note cannot be read")
-	}
-	return ledger.Note{Name: string(key), Expires: time.UnixMilli(int64(binary.BigEndian.Uint64(body))), Value: body[8:]}, nil
+	return bigEndian.AppendUint64(bigEndian.AppendUint64([]byte{byte(mark.Fact)}, uint64(mark.Key.Scope)), mark.Key.Who)
 }
 
 func readNotes(tx *bolt.Tx, prefix string, now time.Time) (notes []ledger.Note, _ error) {
 	cursor := tx.Bucket(notesBucket).Cursor()
 	for key, raw := cursor.Seek([]byte(prefix)); key != nil && bytes.HasPrefix(key, []byte(prefix)); key, raw = cursor.Next() {
-		note, err := decodeNote(key, raw)
+		expires, value, err := unseal(key, raw)
 		if err != nil {
 			return nil, err
 		}
-		if note.Expires.After(now) {
-			note.Value = bytes.Clone(note.Value)
-			notes = append(notes, note)
+		if expires > now.UnixMilli() {
+			notes = append(notes, ledger.Note{Name: string(key), Value: bytes.Clone(value), Expires: time.UnixMilli(expires)})
 		}
 	}
 	return notes, nil

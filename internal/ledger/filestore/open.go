@@ -2,12 +2,15 @@ package filestore
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 )
@@ -15,11 +18,11 @@ import (
 // lockTimeout is how long to wait for another process to let go of the file, on each try.
 const lockTimeout = 500 * time.Millisecond
 
-// checkFile lets go of a file that was deleted, replaced or cut short while open.
+// isOpen lets go of a file that was deleted, replaced or cut short while open.
 // Writes to it would seem to succeed, and be gone at the next start.
-func (s *Store) checkFile() {
+func (s *Store) isOpen() bool {
 	if s.db == nil {
-		return
+		return false
 	}
 	info, err := os.Stat(s.path)
 	switch {
@@ -30,6 +33,7 @@ func (s *Store) checkFile() {
 		_ = s.closeDB()
 		s.logger.Warn("the store's file was removed or changed while in use, and is opened afresh", "path", s.path)
 	}
+	return s.db != nil
 }
 
 // open reads the whole file before it opens it for writing, so that a damaged
@@ -52,7 +56,7 @@ func (s *Store) open() (in *ledger.Changes, err error) {
 	case s.told:
 		in = nil
 	case in != nil:
-		s.told = len(in.Bans)+len(in.Marks)+len(in.Refusals) > 0
+		s.told = !in.Empty()
 	}
 	return in, err
 }
@@ -61,48 +65,19 @@ func (s *Store) openForWriting(first *ledger.Changes) error {
 	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
 		return err
 	}
-	info, err := os.Stat(s.path)
-	fresh := err != nil || info.Size() == 0
-	db, file, err := openBolt(s.path, false)
-	if err != nil {
-		if fresh && file != nil && !errors.Is(err, errLocked) {
-			// A start that a full disk cut short would look like damage on the next try.
-			err = errors.Join(err, os.Truncate(s.path, 0))
-		}
+	if err := s.openDB(false); err != nil {
 		return err
 	}
-	s.db, s.file = db, file
-	if s.seen, err = file.Stat(); err == nil {
-		err = s.update(func(tx *bolt.Tx) error {
-			if err := prepare(tx); err != nil {
-				return err
-			}
-			return writeBans(tx.Bucket(bansBucket), first)
-		})
-	}
-	if err == nil && s.db == nil {
-		return errors.New("it was removed as it was opened")
-	}
+	err := s.transact((*bolt.DB).Update, func(tx *bolt.Tx) error {
+		if err := prepare(tx); err != nil {
+			return err
+		}
+		return writeBans(tx, first)
+	})
 	if err != nil {
 		return errors.Join(err, s.closeDB())
 	}
 	return nil
-}
-
-// openBolt returns the file even with an error, if it got as far as opening it.
-func openBolt(path string, readOnly bool) (db *bolt.DB, file *os.File, err error) {
-	options := &bolt.Options{ReadOnly: readOnly, PreLoadFreelist: true, Timeout: lockTimeout}
-	options.OpenFile = func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
-		file, err = os.OpenFile(name, flag, mode)
-		return file, err
-	}
-	err = guarded(func() (err error) {
-		if db, err = bolt.Open(path, 0o600, options); err != nil {
-			return explainOpen(err)
-		}
-		return nil
-	})
-	return db, file, err
 }
 
 func (s *Store) inspect() (in *ledger.Changes, _ error) {
@@ -115,30 +90,51 @@ func (s *Store) inspect() (in *ledger.Changes, _ error) {
 	case !info.Mode().IsRegular():
 		return nil, errors.New("it is not a file; give `store file` a file's name")
 	}
-	db, file, err := openBolt(s.path, true)
-	if err != nil {
-		if file != nil {
-			// bbolt has closed it already, unless it panicked.
-			_ = file.Close()
-		}
-		return nil, err
-	}
-	defer db.Close()
-	// Another process may have written to it until the lock was ours.
-	if info, err = file.Stat(); err != nil {
+	if err := s.openDB(true); err != nil {
 		return nil, err
 	}
 	err = guarded(func() error {
-		return db.View(func(tx *bolt.Tx) (err error) {
-			if tx.Size() > info.Size() {
-				return damaged("it is cut short")
+		return s.db.View(func(tx *bolt.Tx) (err error) {
+			if err = checkPages(tx, s.file, s.seen.Size()); err == nil {
+				in, err = read(tx, s.now())
 			}
-			if err := checkHeaders(tx, file); err != nil {
-				return err
-			}
-			in, err = read(tx, s.now())
 			return err
 		})
 	})
-	return in, err
+	return in, errors.Join(err, s.closeDB())
+}
+
+// openDB sorts bbolt's errors. What the system did not cause, the file's contents did.
+func (s *Store) openDB(readOnly bool) error {
+	before, err := os.Stat(s.path)
+	fresh := errors.Is(err, fs.ErrNotExist) || err == nil && before.Size() == 0
+	options := &bolt.Options{ReadOnly: readOnly, PreLoadFreelist: true, Timeout: lockTimeout}
+	options.OpenFile = func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+		s.file, err = os.OpenFile(name, flag, mode)
+		return s.file, err
+	}
+	err = guarded(func() (err error) {
+		s.db, err = bolt.Open(s.path, 0o600, options)
+		return err
+	})
+	switch _, bySystem := errors.AsType[syscall.Errno](err); {
+	case err == nil:
+		// Another process may have written to it until the lock was ours.
+		if s.seen, err = s.file.Stat(); err != nil {
+			return errors.Join(err, s.closeDB())
+		}
+		return nil
+	case errors.Is(err, errPanic):
+		return errors.Join(err, s.file.Close())
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return errors.New("another process has it open; give each Caddy its own `store file PATH`")
+	case errors.Is(err, bolterrors.ErrVersionMismatch):
+		return fmt.Errorf("it is in a newer database format, and is left untouched: %w", err)
+	case fresh && s.file != nil:
+		// A start that a full disk cut short would look like damage on the next try.
+		return errors.Join(err, os.Truncate(s.path, 0))
+	case bySystem:
+		return err
+	}
+	return damaged(err.Error())
 }
