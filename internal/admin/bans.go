@@ -146,7 +146,7 @@ func (s *Service) endWithin(ctx context.Context, origin ledger.Origin, address, 
 	}
 	advice := HowToEnd(wider[0])
 	if origin != ledger.Allowed {
-		advice = "`" + command("allow", prefix, siteName) + "` gets round that ban. " + advice
+		advice = "`" + command("allow", prefix, siteName) + "` lets this one in despite that ban. " + advice
 	}
 	return nil, fmt.Errorf("%w: %s falls under the wider %s of %s on %s. %s",
 		nothing, clientip.String(prefix), noun, clientip.String(wider[0].Prefix), Where(wider[0]), advice)

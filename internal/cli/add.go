@@ -19,8 +19,10 @@ import (
 // add goes on past an address that fails, and says what became of each.
 func (k kind) add(c *call) error {
 	request := admin.BanRequest{Reason: c.reason}
-	if err := request.For.UnmarshalText([]byte(c.length)); err != nil && c.Flags().Changed("for") {
-		return fmt.Errorf("--for: %w", err)
+	if c.Flags().Changed("for") {
+		if err := request.For.UnmarshalText([]byte(c.length)); err != nil {
+			return fmt.Errorf("--for: %w", err)
+		}
 	}
 	if (c.file == "") == (len(c.args) == 0) {
 		return c.usageError()
