@@ -152,13 +152,12 @@ func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		return
 	}
-	v := &visit.Visit{Request: visit.Request{
-		Time: time.Now(), Host: r.Host, Method: r.Method, Target: visit.TargetOf(r.RequestURI, r.URL), UserAgent: r.UserAgent(), Header: r.Header,
-	}}
+	v := &visit.Visit{Request: visit.Request{Time: time.Now(), Host: r.Host, Method: r.Method, UserAgent: r.UserAgent(), Header: r.Header}}
 	m.findClient(r, v)
 	v.SetConnection(r.TLS)
+	v.SetTarget(r.RequestURI, r.URL)
 	m.proxies.Mark(v, m.gate.Directory, m.gate.Ledger)
-	_ = m.gate.Handle(&httpExchange{m, w, r}, v) // its only errors are the exchange's, and this one has none
+	_ = m.gate.Handle(&httpExchange{m, r}, w, r, v) // its only errors are the exchange's, and this one has none
 }
 
 func (m *middleware) findClient(r *http.Request, v *visit.Visit) {
@@ -173,24 +172,16 @@ func (m *middleware) findClient(r *http.Request, v *visit.Visit) {
 	}
 }
 
-// httpExchange implements gate.Exchange.
+// httpExchange implements gate.Server.
 type httpExchange struct {
 	*middleware
-	w http.ResponseWriter
 	r *http.Request
 }
 
-func (x *httpExchange) Context() context.Context     { return x.r.Context() }
-func (x *httpExchange) Writer() http.ResponseWriter  { return x.w }
-func (x *httpExchange) Request() *http.Request       { return x.r }
 func (x *httpExchange) Answering(*visit.Visit) error { return nil }
 
 func (x *httpExchange) Robots(v *visit.Visit) site.Source {
 	return site.Ask(x.middleware, x.r, v.Site.Name, v.HTTPS, x.RobotsFile)
-}
-
-func (x *httpExchange) Original(v *visit.Visit) *http.Request {
-	return v.SignedRequest(x.r.RequestURI, x.r.URL)
 }
 
 func (x *httpExchange) Match(*visit.Visit) (gate.Matched, error) {

@@ -193,3 +193,22 @@ func TestOneScraperCannotFillTheRecord(t *testing.T) {
 		t.Errorf("%d refusals are kept, and the first is %s; want 13 and %s", len(kept), kept[0].ID, first)
 	}
 }
+
+func TestAFloodIsRecordedOnlyAsFastAsItCanBeRead(t *testing.T) {
+	w := newWorld(t, robots, policy.Options{})
+	recorded := 0
+	for n := range 3 * ledger.MaxRefusals {
+		if w.expect("disallowed", polite, fmt.Sprintf("11.0.%d.%d", n/256, n%256), "/private/a").Recorded {
+			recorded++
+		}
+	}
+	if recorded != ledger.MaxRefusals {
+		t.Errorf("%d were recorded, want %d", recorded, ledger.MaxRefusals)
+	}
+	if !w.expect("disallowed", googlebot, google, "/not-google/a").Recorded || !w.expect("unidentified", "C4BOT", stranger, "/").Recorded {
+		t.Error("the flood kept a verified crawler, or another reason, off the record")
+	}
+	if w.wait(30 * time.Second); !w.expect("disallowed", polite, "203.0.113.8", "/private/a").Recorded {
+		t.Error("nothing is recorded half a minute after the flood")
+	}
+}

@@ -55,7 +55,7 @@ func opens(v *visit.Visit) bool {
 
 // charge adds an answered request to what is remembered, and to the report. A refusal's strike and
 // record were made before it was sent, since it tells of them.
-func (g *Gate) charge(x Exchange, r *request) {
+func (g *Gate) charge(r *request) {
 	r.Release()
 	g.noteMetadata(r.Visit)
 	g.noteRead(r)
@@ -64,7 +64,7 @@ func (g *Gate) charge(x Exchange, r *request) {
 	case f.Claims.Has(decide.Verified):
 		g.chargePace(r, outcomeOf(r.Visit))
 	default:
-		g.chargeClient(x, r, outcomeOf(r.Visit))
+		g.chargeClient(r, outcomeOf(r.Visit))
 	}
 	if g.Tally == nil || r.Superseded || r.Uncounted {
 		return
@@ -75,7 +75,7 @@ func (g *Gate) charge(x Exchange, r *request) {
 	g.Tally.Record(r.Visit)
 }
 
-func (g *Gate) chargeClient(x Exchange, r *request, got outcome) {
+func (g *Gate) chargeClient(r *request, got outcome) {
 	if r.signOfReader {
 		g.endRun(r)
 	}
@@ -86,7 +86,7 @@ func (g *Gate) chargeClient(x Exchange, r *request, got outcome) {
 	g.chargeLane(r, got)
 	g.remember(r, got)
 	if g.needsFreshRules(r) {
-		g.wantRules(x, r.Visit)
+		g.wantRules(r)
 	}
 }
 

@@ -13,9 +13,9 @@ import (
 )
 
 // classify works out the facts of a request. It may wait for DNS or a site's robots.txt, and charges nothing.
-func (g *Gate) classify(x Exchange, r *request) error {
-	g.identify(x, r)
-	matched, err := x.Match(r.Visit)
+func (g *Gate) classify(r *request, match func(*visit.Visit) (Matched, error)) error {
+	g.identify(r)
+	matched, err := match(r.Visit)
 	if err != nil {
 		return err
 	}
@@ -33,7 +33,7 @@ func (g *Gate) classify(x Exchange, r *request) error {
 		g.describeBrowser(r)
 	}
 	if f.Client.Disguised {
-		g.needRules(x, r.Visit)
+		g.needRules(r)
 	}
 	g.findClaims(r)
 	// An ordinary reader's page is spared the search for an exemption, unless something is held against it.
@@ -55,16 +55,16 @@ func (g *Gate) classify(x Exchange, r *request) error {
 		g.exemptDownloadLink(r)
 	}
 	g.findOffence(r)
-	g.checkReverseDNS(x, r)
+	g.checkReverseDNS(r)
 	return nil
 }
 
 // checkReverseDNS asks only where the answer could refuse. After a failed check it could only flag, which is not worth a second wait.
-func (g *Gate) checkReverseDNS(x Exchange, r *request) {
+func (g *Gate) checkReverseDNS(r *request) {
 	f := &r.Facts
 	if g.Policy.Action(reason.NoRDNS) != reason.Off && f.Client.UnverifiedCrawler() && !r.CheckFailed && f.Memory.Ban == decide.NoBan &&
 		!f.Claims.Has(decide.SparedBy(reason.NoRDNS)) {
-		f.Client.NoReverseDNS = g.Directory.Verifier.ReverseDNS(x.Context(), r.Address, r.Time) == verify.Refuted
+		f.Client.NoReverseDNS = g.Directory.Verifier.ReverseDNS(r.ctx, r.Address, r.Time) == verify.Refuted
 	}
 }
 

@@ -44,12 +44,12 @@ func (g *Gate) holdsOthersPass(v *visit.Visit) bool {
 
 // answerContinue sends the browser back to its page, with a pass if its ticket is
 // good. With a stale ticket it meets a fresh continue page there.
-func (g *Gate) answerContinue(x Exchange, r *request) error {
+func (g *Gate) answerContinue(r *request) error {
 	refused, value, _ := r.CutContinue()
 	sealed, _, _ := strings.Cut(value, ".")
-	w := x.Writer()
+	w := r.writer
 	page.ForbidCaching(w.Header())
-	if err := x.Answering(r.Visit); err != nil {
+	if err := r.server.Answering(r.Visit); err != nil {
 		return err
 	}
 	back, offLimits := sameSite(refused), g.offLimits(r.Visit, refused)

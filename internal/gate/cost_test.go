@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/gate"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
@@ -28,7 +27,7 @@ func cheapVisits(t testing.TB) (*world, map[string]*visit.Visit) {
 
 // judge shares nothing of the world's but its gate, and sends no answer.
 func judge(w *world, v *visit.Visit) *visit.Visit {
-	if err := w.gate.Handle(gate.Unanswered{}, v); err != nil {
+	if err := w.gate.Judge(context.Background(), v, exchange{}.Match); err != nil {
 		w.t.Error(err)
 	}
 	return v
@@ -104,7 +103,7 @@ func TestAFloodLevelsOffAndPushesOutNoBan(t *testing.T) {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
 	w.gate.Claim(v)
-	if w.gate.Prove(ctx, v, nil); v.Proof.String() != "verified" {
+	if w.gate.Prove(ctx, v); v.Proof.String() != "verified" {
 		t.Errorf("after the flood, Googlebot's proof is %s", v.Proof)
 	}
 }

@@ -3,7 +3,9 @@
 package gate
 
 import (
+	"context"
 	"hash/maphash"
+	"net/http"
 	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/decide"
@@ -55,21 +57,41 @@ func New(parts Parts) *Gate {
 }
 
 // Handle takes a request through the four steps. The server has filled in v.Request.
-func (g *Gate) Handle(x Exchange, v *visit.Visit) error {
-	r := request{Visit: v, url: visit.ParseURL(v.Target)}
-	if err := g.classify(x, &r); err != nil {
+func (g *Gate) Handle(s Server, w http.ResponseWriter, received *http.Request, v *visit.Visit) error {
+	r := request{Visit: v, url: visit.ParseURL(v.Target), ctx: received.Context(), server: s, writer: w, received: received}
+	if err := g.classify(&r, s.Match); err != nil {
 		return err
 	}
 	v.Verdict = decide.Decide(v.Facts, g.Policy.Policy)
 	// Deferred, so that a client cannot escape the charge by cutting a response short.
-	defer g.charge(x, &r)
-	return g.answer(x, &r)
+	defer g.charge(&r)
+	return g.answer(&r)
+}
+
+// Judge is Handle for a visit that comes with its site and its response, as from a log. Nobody is answered.
+func (g *Gate) Judge(ctx context.Context, v *visit.Visit, match func(*visit.Visit) (Matched, error)) error {
+	r := request{Visit: v, url: visit.ParseURL(v.Target), ctx: ctx}
+	if err := g.classify(&r, match); err != nil {
+		return err
+	}
+	v.Verdict = decide.Decide(v.Facts, g.Policy.Policy)
+	g.chargeOffence(&r)
+	// Only the redirect shows that a press was given a pass.
+	v.PassIssued = v.PressesContinue() && v.Status == http.StatusSeeOther
+	g.charge(&r)
+	return nil
 }
 
 // request is a visit, and what classify found that only the later steps need. It stays on the stack.
 type request struct {
 	*visit.Visit
 	url visit.URL
+	ctx context.Context
+
+	// These are nil for a log's request.
+	server   Server
+	writer   http.ResponseWriter
+	received *http.Request
 
 	// who is the address at this site, and the URL. address and pass are what is remembered of each.
 	who           ledger.Who

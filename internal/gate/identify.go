@@ -2,7 +2,6 @@ package gate
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
@@ -12,7 +11,7 @@ import (
 )
 
 // identify works out who is asking: the claim in the User-Agent, whether the address is the client's own, and the proof.
-func (g *Gate) identify(x Exchange, r *request) {
+func (g *Gate) identify(r *request) {
 	v := r.Visit
 	if v.Site == nil {
 		v.Site = g.Sites.Get(v.Host, v.Time)
@@ -20,14 +19,14 @@ func (g *Gate) identify(x Exchange, r *request) {
 	standing := g.Ledger.Standing(v.Peer, v.Site.Name, g.banOrigin(), v.Time)
 	g.Claim(v)
 	v.Standing = standing
-	if g.meetsRules(r) && g.needRules(x, v) {
+	if g.meetsRules(r) && g.needRules(r) {
 		g.Claim(v)
 		v.Standing = standing
 	}
-	g.Prove(x.Context(), v, x.Original(v))
+	g.Prove(r.ctx, v)
 	if v.Proof == verify.Verified && g.meetsRules(r) {
 		// A verified crawler has a host asked that its unproved claim could not.
-		g.needRules(x, v)
+		g.needRules(r)
 	}
 }
 
@@ -64,10 +63,9 @@ func (g *Gate) kindOf(purpose agent.Purpose) agent.Kind {
 	return agent.Crawler
 }
 
-// Prove completes v.Client after [Gate.Claim]. signed is the request as the
-// client sent it if it bears a signature, and otherwise nil.
-func (g *Gate) Prove(ctx context.Context, v *visit.Visit, signed *http.Request) {
-	if g.VerifyTimeout > 0 && (signed != nil || v.Entry != nil && v.MayBeFromCDN()) {
+// Prove completes v.Client after [Gate.Claim].
+func (g *Gate) Prove(ctx context.Context, v *visit.Visit) {
+	if g.VerifyTimeout > 0 && (v.AsSigned != nil || v.Entry != nil && v.MayBeFromCDN()) {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, g.VerifyTimeout)
 		defer cancel()
@@ -80,7 +78,7 @@ func (g *Gate) Prove(ctx context.Context, v *visit.Visit, signed *http.Request) 
 	if v.Entry != nil {
 		claimed = g.Directory.Crawler(v.Entry)
 	}
-	if signer := g.signer(ctx, v, signed, claimed); signer != nil {
+	if signer := g.signer(ctx, v, claimed); signer != nil {
 		if signer != v.Entry {
 			v.ClaimedName = v.RobotsName
 			v.Identity = agent.Identity{Entry: signer, Name: signer.Name, Purpose: signer.Purpose}
@@ -103,12 +101,12 @@ func (g *Gate) refusedWhoeverItIs(v *visit.Visit) bool {
 	return v.Standing.Manual != nil && v.Standing.Allowed == nil && v.Address.IsValid() && g.Policy.Enforces(reason.Banned) && !g.Policy.HasAllow
 }
 
-func (g *Gate) signer(ctx context.Context, v *visit.Visit, signed *http.Request, claimed *verify.Crawler) *agent.Entry {
+func (g *Gate) signer(ctx context.Context, v *visit.Visit, claimed *verify.Crawler) *agent.Entry {
 	switch directory := g.Directory; {
 	case v.LoggedSigner != "":
 		return directory.Catalog.Lookup(v.LoggedSigner)
-	case signed != nil:
-		return directory.Entry(g.Directory.Verifier.Signer(ctx, signed, claimed, v.Time))
+	case v.AsSigned != nil:
+		return directory.Entry(g.Directory.Verifier.Signer(ctx, v.AsSigned, claimed, v.Time))
 	}
 	return nil
 }

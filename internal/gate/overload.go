@@ -69,7 +69,7 @@ func (m *Monitor) loadOf(v *visit.Visit) (found *load) {
 }
 
 // queue waits until an overloaded site has room for the request. If it has none in time, the verdict becomes a refusal.
-func (g *Gate) queue(x Exchange, r *request) {
+func (g *Gate) queue(r *request) {
 	f := &r.Facts
 	// A later gate would make the request wait for a second place.
 	if g.Policy.Action(reason.Overloaded) == reason.Off || r.GatesBefore > 0 || f.Request.Open || r.url.Robots() || r.isAsset() {
@@ -80,7 +80,7 @@ func (g *Gate) queue(x Exchange, r *request) {
 		l.observed.Store(!enforced)
 	}
 	since := l.Since()
-	class := r.class(x, since)
+	class := r.class(since)
 	switch {
 	case enforced:
 	case class < overload.Browser:
@@ -95,7 +95,7 @@ func (g *Gate) queue(x Exchange, r *request) {
 		// Each is taken for another client, or all who come through one proxy would share its few places.
 		client = clientip.Prefix(netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(nil, rand.Uint32()))))
 	}
-	ticket, admitted := l.Enter(x.Context(), class, client, time.Now())
+	ticket, admitted := l.Enter(r.ctx, class, client, time.Now())
 	if admitted {
 		r.Hold(ticket)
 		return
@@ -114,10 +114,10 @@ func (r *request) isAsset() bool {
 	return !r.Facts.Request.Navigation && r.ForAsset() && !exempt.ShownAsPage(r.url.Path())
 }
 
-func (r *request) class(x Exchange, overloadedSince time.Time) overload.Class {
+func (r *request) class(overloadedSince time.Time) overload.Class {
 	f := &r.Facts
 	switch {
-	case f.Request.Override == decide.Allowed, !f.Request.Reads && (f.Request.Form || x.Request().ContentLength != 0):
+	case f.Request.Override == decide.Allowed, !f.Request.Reads && (f.Request.Form || r.received.ContentLength != 0):
 		return overload.Unqueued
 	// Until an overload is certain, it may have been going on for a minute.
 	case r.readerBefore(cmp.Or(overloadedSince, r.Time.Add(-time.Minute))):

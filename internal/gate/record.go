@@ -21,15 +21,21 @@ const (
 	maxKeptText = 200
 )
 
-// Only the first few of a series are recorded, so that neither one scraper nor a swarm can fill the record.
 var (
+	// Only the first few of a series are recorded, so that one scraper cannot fill the record.
 	recordedRefusals = ledger.Limit{Name: "refusals", Table: ledger.Brief, Per: ledger.PerAddressOrBots, Max: 12, Span: 2 * seriesSpan, ShareFrom: ledger.Never}
 	recordedFlags    = ledger.Limit{Name: "flags", Table: ledger.Brief, Per: ledger.PerAddressOrBots, Max: 1, Span: 2 * seriesSpan, ShareFrom: ledger.Never}
-	recordedInFlood  = ledger.Limit{Name: "flood", Table: ledger.Lanes, Per: ledger.PerScope, Max: 100, Span: seriesSpan, ShareFrom: ledger.Never}
+	// Each reason has a limit on a site too. Any faster, a record would be pushed out before anybody could ask for it.
+	recordedInFlood = ledger.Limit{Name: "flood", Table: ledger.Lanes, Per: ledger.PerScope, Max: ledger.MaxRefusals, Span: 30 * time.Second, ShareFrom: ledger.Never}
+	// The records of a swarm or an overload all say the same.
+	recordedInEpisode = ledger.Limit{Name: "episode", Table: ledger.Lanes, Per: ledger.PerScope, Max: 100, Span: seriesSpan, ShareFrom: ledger.Never}
 )
 
 // chargeOffence gives a request that is refused or flagged its strike and its reference, and keeps it for the why command.
 func (g *Gate) chargeOffence(r *request) {
+	if r.Outcome == reason.Served {
+		return
+	}
 	if r.Reasons.Has(reason.Banned) {
 		r.Ban = r.ban()
 	}
@@ -44,13 +50,17 @@ func (g *Gate) chargeOffence(r *request) {
 	if r.Blocked {
 		r.ID = id
 	}
-	flood := r.Reason == reason.Swarm || r.Reason == reason.Overloaded
-	if flood && g.Ledger.Usage(&recordedInFlood, &who, nil, r.Time).Reached || g.Ledger.Usage(limit, &who, nil, r.Time).Reached {
+	siteLimit, all := &recordedInFlood, ledger.Who{Scope: who.Scope}
+	if r.Reason == reason.Swarm || r.Reason == reason.Overloaded {
+		siteLimit = &recordedInEpisode
+	} else if r.mayBeWanted() {
+		all.Scope = all.Scope.With('w')
+	}
+	if g.Ledger.Usage(siteLimit, &all, nil, r.Time).Reached || g.Ledger.Usage(limit, &who, nil, r.Time).Reached {
 		return
 	}
-	if g.Ledger.Add(limit, &who, 1, r.Time); flood {
-		g.Ledger.Add(&recordedInFlood, &who, 1, r.Time)
-	}
+	g.Ledger.Add(siteLimit, &all, 1, r.Time)
+	g.Ledger.Add(limit, &who, 1, r.Time)
 	r.Recorded = true
 	g.record(r, id)
 }
@@ -73,7 +83,7 @@ func (g *Gate) record(r *request, id visit.ID) {
 	if g.Policy.Anonymize && r.Kind == agent.Person {
 		from = clientip.Truncate(from)
 	}
-	f, status := &r.Facts, r.RefusalStatus
+	status := r.RefusalStatus
 	if status == r.Reason.Status() {
 		status = 0
 	}
@@ -83,9 +93,14 @@ func (g *Gate) record(r *request, id visit.ID) {
 		Kind: r.Kind.String(), Name: strings.Clone(r.Name), Proof: r.Proof.String(),
 		Reason: r.Reason.Name(), Status: status, Rule: text.Clip(r.Rule.Text, maxKeptText), Line: r.Rule.Line,
 		Strike: r.Strike, Observed: g.Policy.Observe && r.Blocked, Flagged: !r.Blocked,
-		Doubtful: r.Kind != agent.Crawler || f.Client.Trusted() || (f.Claims | f.Lapsed).Has(decide.Wanted|decide.Helper|decide.Download),
-		Cause:    g.causes(r), Disguise: string(r.Disguise), Exemption: string(r.Exemption),
+		Doubtful: r.mayBeWanted(), Cause: g.causes(r), Disguise: string(r.Disguise), Exemption: string(r.Exemption),
 	})
+}
+
+// mayBeWanted reports whether somebody may ask why the request was refused. Scrapers cannot crowd out such a record.
+func (r *request) mayBeWanted() bool {
+	f := &r.Facts
+	return r.Kind != agent.Crawler || f.Client.Trusted() || (f.Claims | f.Lapsed).Has(decide.Wanted|decide.Helper|decide.Download)
 }
 
 // causes is what the owner needs to know beyond the reason's meaning.

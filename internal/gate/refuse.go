@@ -21,10 +21,10 @@ const busyRetry = 5 * time.Second
 
 var spareBodies = sync.Pool{New: func() any { return new([]byte) }}
 
-func (g *Gate) refuse(x Exchange, r *request) error {
+func (g *Gate) refuse(r *request) error {
 	refusal := g.refusalOf(r)
 	r.Status = refusal.Status
-	w := x.Writer()
+	w := r.writer
 	header := w.Header()
 	page.ForbidCaching(header)
 	// One array backs all the values, where Header.Set would allocate for each.
@@ -33,7 +33,7 @@ func (g *Gate) refuse(x Exchange, r *request) error {
 	if refusal.RetryAfter > 0 || r.Status != http.StatusForbidden {
 		header.Set("Retry-After", strconv.Itoa(page.Seconds(refusal.RetryAfter)))
 	}
-	if err := x.Answering(r.Visit); err != nil {
+	if err := r.server.Answering(r.Visit); err != nil {
 		return err
 	}
 	html := strings.Contains(r.Get(visit.Accept), "text/html")

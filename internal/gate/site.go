@@ -10,19 +10,19 @@ import (
 )
 
 // needRules asks for the site's robots.txt if that is due, and waits for it if it must. It may replace v.Site.
-func (g *Gate) needRules(x Exchange, v *visit.Visit) (changed bool) {
+func (g *Gate) needRules(r *request) (changed bool) {
 	if g.Sites == nil {
 		return false
 	}
-	before := v.Site.Robots()
-	v.Site = g.Sites.Need(x.Context(), v.Site, demandOf(v), dueSource(x, v))
-	return v.Site.Robots() != before
+	before := r.Site.Robots()
+	r.Site = g.Sites.Need(r.ctx, r.Site, demandOf(r.Visit), dueSource(r.server, r.Visit))
+	return r.Site.Robots() != before
 }
 
 // wantRules is needRules for the sake of later requests, and does not wait.
-func (g *Gate) wantRules(x Exchange, v *visit.Visit) {
+func (g *Gate) wantRules(r *request) {
 	if g.Sites != nil {
-		g.Sites.Want(v.Site, demandOf(v), dueSource(x, v))
+		g.Sites.Want(r.Site, demandOf(r.Visit), dueSource(r.server, r.Visit))
 	}
 }
 
@@ -31,7 +31,7 @@ func demandOf(v *visit.Visit) site.Demand {
 }
 
 // dueSource spares most requests the making of a source.
-func dueSource(x Exchange, v *visit.Visit) site.Source {
+func dueSource(x Server, v *visit.Visit) site.Source {
 	if !v.Site.Due(v.Time) {
 		return nil
 	}
@@ -40,7 +40,7 @@ func dueSource(x Exchange, v *visit.Visit) site.Source {
 
 // sourceFor returns nil unless v may set off a fetch. An address with a ban or an allowance
 // does not, nor does our own fetch when it comes back through a proxy.
-func sourceFor(x Exchange, v *visit.Visit) site.Source {
+func sourceFor(x Server, v *visit.Visit) site.Source {
 	if v.Standing != (ledger.Standing{}) || v.UserAgent == site.FetchAgent && v.Target == site.Path {
 		return nil
 	}
@@ -48,9 +48,10 @@ func sourceFor(x Exchange, v *visit.Visit) site.Source {
 }
 
 // serveRobots lets the site answer a request for robots.txt, with what opt_out adds.
-func (g *Gate) serveRobots(x Exchange, w http.ResponseWriter, v *visit.Visit) error {
-	err := g.Sites.Serve(w, v.Site, site.Read{
-		Demand: demandOf(v), Request: x.Request(), Source: sourceFor(x, v),
+func (g *Gate) serveRobots(r *request) error {
+	x, v := r.server, r.Visit
+	err := g.Sites.Serve(r.writer, v.Site, site.Read{
+		Demand: demandOf(v), Request: r.received, Source: sourceFor(x, v),
 		Next: func(w http.ResponseWriter, r *http.Request) (int, error) {
 			if err := x.Next(w, r, v); err != nil {
 				return v.Status, err

@@ -135,14 +135,13 @@ func (w *world) wait(d time.Duration) {
 }
 
 // exchange is a site that answers as the visit says. The owner's matchers go by two headers.
-type exchange struct {
-	gate.Unanswered
-	*world
-}
+type exchange struct{ *world }
 
-func (x exchange) Writer() http.ResponseWriter { return x }
-func (x exchange) Request() *http.Request      { return &http.Request{} }
-func (x exchange) WriteHeader(int)             {}
+func (exchange) Robots(*visit.Visit) site.Source                             { return nil }
+func (exchange) Decided(*visit.Visit)                                        {}
+func (exchange) Answering(*visit.Visit) error                                { return nil }
+func (exchange) Next(http.ResponseWriter, *http.Request, *visit.Visit) error { return nil }
+func (exchange) WriteHeader(int)                                             {}
 
 func (x exchange) Header() http.Header { return x.header }
 
@@ -251,7 +250,7 @@ func (w *world) request(userAgent, from, target string, details ...detail) *visi
 
 func (w *world) judge(v *visit.Visit) *visit.Visit {
 	clear(w.header)
-	if err := w.gate.Handle(exchange{world: w}, v); err != nil {
+	if err := w.gate.Handle(exchange{w}, exchange{w}, new(http.Request), v); err != nil {
 		w.t.Error(err)
 	}
 	return v

@@ -84,10 +84,10 @@ func (in *inbound) included() bool {
 // describe fills in the facts of the request, all but its site.
 func (a *App) describe(in *inbound, v *visit.Visit) {
 	v.Time, v.Host, v.Header = time.Now(), in.request.Host, in.request.Header
-	v.Method, v.Target = in.method, visit.TargetOf(in.requestURI, in.url)
-	v.UserAgent = v.Get(visit.UserAgent)
+	v.Method, v.UserAgent = in.method, v.Get(visit.UserAgent)
 	a.locate(in, v)
 	if v.SetConnection(in.request.TLS); in.request.TLS != nil && !v.Proxied {
 		v.Handshake = handshakeOf(in.request.Context())
 	}
+	v.SetTarget(in.requestURI, in.url)
 }

@@ -78,8 +78,8 @@ func (m *MatchBot) MatchWithError(r *http.Request) (bool, error) {
 	m.app.describe(&in, v)
 	m.proxyWatch.Mark(v, m.app.directory, m.app.process.ledger)
 	m.gate.Claim(v)
-	if m.Verified && m.fits(claimOf(v)) || v.Has(visit.SignatureAgent) {
-		m.gate.Prove(r.Context(), v, v.SignedRequest(in.requestURI, in.url))
+	if m.Verified && m.fits(claimOf(v)) || v.AsSigned != nil {
+		m.gate.Prove(r.Context(), v)
 		m.proxyWatch.see(m.app, &in, v)
 	}
 	return m.fits(claimOf(v)) && (!m.Verified || v.Proof == verify.Verified), nil

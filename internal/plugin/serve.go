@@ -15,7 +15,7 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
-// exchange is one request through Caddy. It implements gate.Exchange.
+// exchange is one request through Caddy. It implements gate.Server.
 type exchange struct {
 	inbound
 	handler *Handler
@@ -52,7 +52,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 		x.visit.GatesBefore = after.gates
 	}
 	defer x.finish()
-	return h.gate.Handle(x, &x.visit)
+	return h.gate.Handle(x, w, r, &x.visit)
 }
 
 func (x *exchange) finish() {
@@ -66,10 +66,6 @@ func (x *exchange) finish() {
 	spareExchanges.Put(x)
 }
 
-func (x *exchange) Context() context.Context    { return x.request.Context() }
-func (x *exchange) Writer() http.ResponseWriter { return x.writer }
-func (x *exchange) Request() *http.Request      { return x.request }
-
 func (x *exchange) Robots(v *visit.Visit) site.Source {
 	if x.server == nil {
 		return func(context.Context, bool) site.Answer {
@@ -77,10 +73,6 @@ func (x *exchange) Robots(v *visit.Visit) site.Source {
 		}
 	}
 	return site.Ask(x.server, x.request, v.Site.Name, v.HTTPS, x.handler.RobotsFile)
-}
-
-func (x *exchange) Original(v *visit.Visit) *http.Request {
-	return v.SignedRequest(x.requestURI, x.url)
 }
 
 func (x *exchange) Match(v *visit.Visit) (gate.Matched, error) {

@@ -42,9 +42,8 @@ type Runner struct {
 	Episodes episode.Listener
 
 	config
-	robots   *site.Robots
-	exchange exchange
-	logger   *slog.Logger
+	robots *site.Robots
+	logger *slog.Logger
 }
 
 // guard is one gatekeeper directive.
@@ -131,22 +130,7 @@ func (r *Runner) Judge(ctx context.Context, v *visit.Visit, host, signer string)
 	if err != nil {
 		return nil, err
 	}
-	r.exchange = exchange{ctx: ctx, handler: g.handler, request: request}
-	return g.policy, g.gate.Handle(&r.exchange, v)
+	return g.policy, g.gate.Judge(ctx, v, func(v *visit.Visit) (gate.Matched, error) { return g.handler.Match(request, v) })
 }
 
 var nowhere = site.New("", nil)
-
-// exchange is a request that needs no answer.
-type exchange struct {
-	gate.Unanswered
-	ctx     context.Context
-	handler *plugin.Handler
-	request *http.Request
-}
-
-func (x *exchange) Context() context.Context { return x.ctx }
-
-func (x *exchange) Match(v *visit.Visit) (gate.Matched, error) {
-	return x.handler.Match(x.request, v)
-}

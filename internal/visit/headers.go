@@ -84,14 +84,21 @@ func (r *Request) WebSocket() bool {
 // Reads reports whether the method is GET or HEAD.
 func (r *Request) Reads() bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
 
-// SignedRequest rebuilds what a signature covers, from the target as it was sent. It is nil if there is no signature.
-func (r *Request) SignedRequest(requestURI string, parsed *url.URL) *http.Request {
+// SetTarget takes the target as it was sent, also if that was a whole URL or none, and rebuilds what a signature covers.
+// It is called after SetConnection.
+func (r *Request) SetTarget(requestURI string, parsed *url.URL) {
+	if r.Target = requestURI; !strings.HasPrefix(r.Target, "/") {
+		r.Target = parsed.RequestURI()
+	}
+	if !strings.HasPrefix(r.Target, "/") {
+		r.Target = "/"
+	}
 	if !r.Has(SignatureAgent) {
-		return nil
+		return
 	}
 	target := *parsed
 	if target.Scheme = "http"; r.HTTPS {
 		target.Scheme = "https"
 	}
-	return &http.Request{Method: r.Method, URL: &target, RequestURI: requestURI, Host: r.Host, Header: r.Header}
+	r.AsSigned = &http.Request{Method: r.Method, URL: &target, RequestURI: requestURI, Host: r.Host, Header: r.Header}
 }

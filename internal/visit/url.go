@@ -2,7 +2,6 @@ package visit
 
 import (
 	"encoding/hex"
-	"net/url"
 	"path"
 	"regexp"
 	"runtime"
@@ -27,17 +26,6 @@ type URL struct {
 func ParseURL(target string) URL {
 	path, _, _ := strings.Cut(target, "?")
 	return URL{target: target, path: path}
-}
-
-// TargetOf returns a request's path and query as they were sent, also if it gave a whole URL or none.
-func TargetOf(requestURI string, parsed *url.URL) string {
-	if strings.HasPrefix(requestURI, "/") {
-		return requestURI
-	}
-	if target := parsed.RequestURI(); strings.HasPrefix(target, "/") {
-		return target
-	}
-	return "/"
 }
 
 // Path is the path as it was sent.

@@ -38,6 +38,8 @@ type Request struct {
 	Target    string // path and query, as sent; it begins with a slash
 	UserAgent string
 	Header    http.Header
+	// AsSigned is the request as the client sent it, if it bears a signature.
+	AsSigned *http.Request
 	// Partial is set if Header lacks headers that were sent, as with a combined log.
 	Partial bool
 	// LoggedSigner, from a log, names the bot whose signature the live gate accepted.
