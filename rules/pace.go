@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"cmp"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,14 +27,8 @@ type Rate struct {
 func (r Rate) interval() time.Duration { return r.Per / time.Duration(r.Requests) }
 
 func (r Rate) holdsAt(at time.Time) bool {
-	if r.From == r.To {
-		return true
-	}
-	clock := at.Sub(at.Truncate(day))
-	if r.From < r.To {
-		return r.From <= clock && clock < r.To
-	}
-	return r.From <= clock || clock < r.To
+	sinceFrom := func(clock time.Duration) time.Duration { return (clock - r.From + day) % day }
+	return r.From == r.To || sinceFrom(at.Sub(at.Truncate(day))) < sinceFrom(r.To)
 }
 
 // A limit is a Crawl-delay or Request-rate line. The zero value is none.
@@ -125,44 +121,26 @@ func parsePeriod(s string, unit time.Duration) (time.Duration, bool) {
 	return time.Duration(n + 0.5), true
 }
 
-var periodUnits = map[byte]time.Duration{'s': time.Second, 'm': time.Minute, 'h': time.Hour, 'd': day}
+var periodUnits = map[string]time.Duration{"": time.Second, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": day}
 
-// parseRate reads "1/5", "10/1m" or "10/1m 0800-1300".
+// ratePattern fits "1/5", "10/1m" and "10/m 0800-13:00".
+var ratePattern = regexp.MustCompile(`^\+?(\d+)\s*/\s*([\d.]*)([smhd]?)(?:\s+(\d\d):?([0-5]\d)\s*-\s*(\d\d):?([0-5]\d))?$`)
+
 func parseRate(s string) (r Rate, ok bool) {
-	count, rest, _ := strings.Cut(s, "/")
-	requests, err := strconv.Atoi(strings.TrimSpace(count))
-	fields := strings.Fields(rest)
-	if err != nil || requests <= 0 || len(fields) == 0 {
+	m := ratePattern.FindStringSubmatch(lowerName(s))
+	if m == nil || m[2]+m[3] == "" {
 		return Rate{}, false
 	}
-	r.Requests = requests
-
-	period, unit := fields[0], time.Second
-	if named, found := periodUnits[lower(period[len(period)-1])]; found {
-		period, unit = period[:len(period)-1], named
-		if period == "" {
-			period = "1"
-		}
-	}
-	if r.Per, ok = parsePeriod(period, unit); !ok || r.interval() == 0 {
-		return Rate{}, false
-	}
-	if len(fields) == 1 {
-		return r, true
-	}
-	from, to, _ := strings.Cut(strings.Join(fields[1:], ""), "-")
-	if r.From, ok = parseClock(from); ok {
-		r.To, ok = parseClock(to)
-	}
-	return r, ok
+	requests, err := strconv.Atoi(m[1])
+	per, ok := parsePeriod(cmp.Or(m[2], "1"), periodUnits[m[3]])
+	from, to := sinceMidnight(m[4], m[5]), sinceMidnight(m[6], m[7])
+	// The end of the day may be "2400".
+	r = Rate{Requests: requests, Per: per, From: from % day, To: to % day}
+	return r, ok && err == nil && requests > 0 && r.interval() > 0 && max(from, to) <= day
 }
 
-// parseClock reads "0830" or "08:30". The end of the day may be "2400".
-func parseClock(s string) (time.Duration, bool) {
-	s = strings.Replace(s, ":", "", 1)
-	n, err := strconv.ParseUint(s, 10, 16)
-	if err != nil || len(s) != 4 || n > 2400 || n%100 > 59 {
-		return 0, false
-	}
-	return (time.Duration(n/100)*time.Hour + time.Duration(n%100)*time.Minute) % day, true
+// sinceMidnight takes digits, or none for 0.
+func sinceMidnight(hours, minutes string) time.Duration {
+	d, _ := time.ParseDuration(hours + "h" + minutes + "m")
+	return d
 }

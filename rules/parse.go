@@ -89,7 +89,7 @@ func (p *parser) read(text string) {
 		} else if strings.TrimSpace(raw) == "" {
 			p.apart = true
 		}
-		if _, comment, ok := strings.Cut(raw, "#"); ok && l.key != keyUserAgent && strings.Contains(lowerName(comment), "user-agent:") {
+		if _, comment, ok := strings.Cut(raw, "#"); ok && l.key != keyUserAgent && namesAgent(comment) {
 			p.commentedAgent = number
 			hidden = hidden || strings.Contains(comment, "llow:")
 		}
@@ -101,6 +101,10 @@ func (p *parser) read(text string) {
 		p.warnAt(p.lastAgent().line, `no rule follows the User-agent line for %s, so it restricts nothing; add rules below it, or "Disallow:" to allow everything`,
 			p.lastAgent().name)
 	}
+}
+
+func namesAgent(comment string) bool {
+	return strings.Contains(comment, ":") && strings.Contains(lowerName(comment), "user-agent:")
 }
 
 func (p *parser) lastAgent() agentLine { return p.agents[len(p.agents)-1] }
