@@ -14,10 +14,9 @@ const (
 
 // cache holds the identities of User-Agents that keep coming, such as a crawler's or an in-app browser's.
 // A hit costs a tenth of a parse. It has no lock: each slot is replaced as a whole.
-type cache struct {
-	seed  maphash.Seed
-	slots [cacheSlots]cacheSlot
-}
+type cache [cacheSlots]cacheSlot
+
+var cacheSeed = maphash.MakeSeed()
 
 type cacheSlot struct {
 	held atomic.Pointer[cacheEntry]
@@ -40,8 +39,8 @@ func (c *Catalog) parseCached(userAgent string, site *Names) Identity {
 	if site != nil {
 		serial = site.serial
 	}
-	hash := maphash.String(c.cache.seed, userAgent) + serial
-	slot := &c.cache.slots[hash%cacheSlots]
+	hash := maphash.String(cacheSeed, userAgent) + serial
+	slot := &c.cache[hash%cacheSlots]
 	if held := slot.held.Load(); held != nil && held.site == serial && held.userAgent == userAgent {
 		return held.identity
 	}

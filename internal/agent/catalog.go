@@ -7,7 +7,6 @@ package agent
 import (
 	"cmp"
 	"fmt"
-	"hash/maphash"
 	"slices"
 	"strings"
 	"sync"
@@ -22,7 +21,7 @@ type Catalog struct {
 	// terms holds the bots' tokens beside the vocabulary of browsers, so that
 	// one look-up settles what a word is.
 	terms phrases[term]
-	cache *cache
+	cache cache
 
 	loading sync.Mutex // guards sources
 	sources map[int][]definition
@@ -48,22 +47,22 @@ func NewCatalog(amendments ...Amendment) (*Catalog, error) {
 	if err != nil {
 		return nil, fmt.Errorf("built-in catalogue: %w", err)
 	}
-	c := &Catalog{byName: make(map[string]*Entry, len(bots)), cache: &cache{seed: maphash.MakeSeed()}, sources: map[int][]definition{}}
+	c := &Catalog{byName: make(map[string]*Entry, len(bots)), terms: newVocabulary(), sources: map[int][]definition{}}
 	c.added.Store(new(additions))
-	addVocabulary(&c.terms)
 	for _, bot := range bots {
-		e := c.add(bot.entry)
-		for _, token := range bot.tokens {
-			c.terms.set(token, term{entry: e, leading: bot.leading, ownDevice: bot.ownDevice, appStack: bot.appStack})
+		e := c.add(bot.Entry)
+		bot.term.entry = e
+		for _, token := range bot.Tokens {
+			c.terms.set(token, bot.term)
 		}
-		for _, token := range bot.ownDeviceTokens {
-			c.terms.set(token, term{entry: e, leading: bot.leading, ownDevice: true})
+		for _, token := range bot.OwnDeviceTokens {
+			c.terms.set(token, term{entry: e, leading: bot.term.leading, ownDevice: true})
 		}
 	}
 	for _, a := range amendments {
 		var original *Entry
 		if e := c.Lookup(a.Name); e != nil && e.Index < len(bots) {
-			original = &bots[e.Index].entry
+			original = &bots[e.Index].Entry
 		}
 		if err := c.amend(a, original); err != nil {
 			return nil, fmt.Errorf("crawler %q: %w", a.Name, err)

@@ -18,8 +18,8 @@ func (c *Catalog) Classify(userAgent string, site *Names) Identity {
 	if userAgent == discordPictures {
 		userAgent = "Discordbot"
 	}
-	if r, stock := stockBrowser(userAgent); stock {
-		return Identity{Kind: Person, Browser: r.browser(), SendsFetchMetadata: r.sendsFetchMetadata()}
+	if s := (stock{rest: userAgent}); s.matches() {
+		return s.identity()
 	}
 	id := c.parseCached(userAgent, site)
 	if added := c.added.Load(); len(added.entries) > 0 {
@@ -29,7 +29,7 @@ func (c *Catalog) Classify(userAgent string, site *Names) Identity {
 }
 
 func (c *Catalog) parse(userAgent string, site *Names) Identity {
-	p := parser{terms: &c.terms, site: site, ua: userAgent}
+	p := parser{terms: c.terms, site: site, ua: userAgent}
 	p.scan()
 	return p.identity()
 }

@@ -201,6 +201,17 @@ func TestPeople(t *testing.T) {
 	}
 }
 
+func TestALongerWordHidesTheStemInIt(t *testing.T) {
+	for _, word := range words.Stems["none"] {
+		if got := hintsIn(word); got != 0 {
+			t.Errorf("%s hints at %b", word, got)
+		}
+	}
+	if id := newCatalog(t).Classify(chrome+" Feedback/1 Embedded/2 Healthy/3 Scandi/4", nil); id.Kind != Person {
+		t.Errorf("got %s", summary(id))
+	}
+}
+
 func TestContact(t *testing.T) {
 	c := newCatalog(t)
 	for ua, want := range map[string]string{

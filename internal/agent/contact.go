@@ -1,6 +1,9 @@
 package agent
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // contactAt returns the URL or e-mail address that the word ua[start:end] opens or
 // is part of, and where it ends. It returns "" if there is none.
@@ -24,12 +27,9 @@ func contactAt(ua string, start, end int) (contact string, next int) {
 }
 
 func opensURL(s string, wordLen int) bool {
-	if hasPrefixFold(s[:wordLen], "www.") {
-		return true
-	}
-	scheme := s[:wordLen]
-	return strings.HasPrefix(s[wordLen:], "://") && isAlnum(at(s, wordLen+3)) &&
-		(hasSuffixFold(scheme, "http") || hasSuffixFold(scheme, "https"))
+	word := s[:wordLen]
+	return at(word, 3) == '.' && hasPrefixFold(word, "www") ||
+		strings.HasPrefix(s[wordLen:], "://") && isAlnum(at(s, wordLen+3)) && (hasSuffixFold(word, "http") || hasSuffixFold(word, "https"))
 }
 
 // markLen returns the length of the "@" or "." that s starts with, which may be
@@ -43,15 +43,8 @@ func markLen(s, spelt string) int {
 		i++
 	}
 	closer := byte(' ')
-	switch at(s, i) {
-	case '(':
-		closer = ')'
-	case '[':
-		closer = ']'
-	case '{':
-		closer = '}'
-	}
-	if closer != ' ' {
+	if c := at(s, i); c == '(' || c == '[' || c == '{' {
+		closer = ")]}"[strings.IndexByte("([{", c)]
 		i++
 	}
 	if i == 0 || at(s, i+len(spelt)) != closer || !hasPrefixFold(s[i:], spelt) {
@@ -85,27 +78,13 @@ func domainEnd(ua string, i int) int {
 	return 0
 }
 
-// isDomain reports whether a word is a host name without a scheme. Only common endings
-// count, because http.rb and Next.js look no different. An app's identifier, such as
-// com.example.app, is a domain backwards and does not count.
+// isDomain reports whether a word is a host name without a scheme. An app's
+// identifier, such as com.example.app, is a domain backwards and does not count.
 func isDomain(word string) bool {
 	first, last := strings.IndexByte(word, '.'), strings.LastIndexByte(word, '.')
-	return first > 0 && isCommonTLD(word[last+1:]) && (first == last || !isCommonTLD(word[:first]))
+	return first > 0 && isEnding(word[last+1:]) && (first == last || !isEnding(word[:first]))
 }
 
-func isCommonTLD(label string) bool {
-	var buffer [len("example")]byte
-	if len(label) > len(buffer) {
-		return false
-	}
-	for i := range len(label) {
-		buffer[i] = lower(label[i])
-	}
-	switch string(buffer[:len(label)]) {
-	case "com", "org", "net", "edu", "gov", "info", "biz", "io", "ai", "co", "dev", "app", "me", "ly", "xyz", "example",
-		"eu", "uk", "de", "fr", "it", "es", "nl", "be", "ch", "at", "se", "no", "dk", "fi", "cz", "sk", "si", "hu", "ru",
-		"ua", "jp", "cn", "kr", "au", "nz", "ca", "br":
-		return true
-	}
-	return false
+func isEnding(label string) bool {
+	return slices.ContainsFunc(words.DomainEndings, func(ending string) bool { return len(ending) == len(label) && hasPrefixFold(label, ending) })
 }

@@ -29,33 +29,27 @@ type groupData struct {
 	ListFilter string         `toml:"list_filter"`
 	Complete   string         `toml:"complete"`
 	Names      []string       `toml:"names"`
-	Bots       []botData      `toml:"bots"`
+	Bots       []definition   `toml:"bots"`
 }
 
-type botData struct {
-	Name            string    `toml:"name"`
-	Operator        string    `toml:"operator"`
-	Purpose         Purpose   `toml:"purpose"`
-	Tokens          *[]string `toml:"tokens"` // a pointer, since an empty list is not a missing one
-	OwnDeviceTokens []string  `toml:"own_device_tokens"`
-	Robots          []string  `toml:"robots"`
-	Fallbacks       []string  `toml:"fallbacks"`
-	TrainingToken   string    `toml:"training_token"`
-	AlsoAllowedAs   []string  `toml:"also_allowed_as"`
-	IgnoresStar     bool      `toml:"ignores_star"`
-	DNS             []string  `toml:"dns"`
-	Lists           []string  `toml:"lists"`
-	Signer          string    `toml:"signer"`
-}
-
-// definition is an entry with the tokens that lead to it.
+// definition is a bot of a group: its entry, and the tokens that lead to it.
 type definition struct {
-	entry           Entry
-	tokens          []string
-	ownDeviceTokens []string
-	leading         bool
-	ownDevice       bool
-	appStack        bool
+	Entry
+	Tokens          []string `toml:"tokens"` // an empty list is not a missing one
+	OwnDeviceTokens []string `toml:"own_device_tokens"`
+	OwnDNS          []string `toml:"dns"`
+	OwnLists        []string `toml:"lists"`
+	Signer          string   `toml:"signer"`
+	term            term     // what its tokens mean, but for the entry
+}
+
+// completeMethods has the values of a group's "complete".
+var completeMethods = map[string]verify.Methods{
+	"":          {},
+	"dns":       {DNSComplete: true},
+	"dns+lists": {DNSComplete: true, ListsExtendDNS: true},
+	"dns-ipv4":  {DNSCompleteIPv4Only: true},
+	"lists":     {ListsComplete: true},
 }
 
 var builtIns = sync.OnceValues(func() ([]definition, error) { return parseCatalogue(catalogueText) })
@@ -74,61 +68,37 @@ func parseCatalogue(text string) ([]definition, error) {
 	}
 	var all []definition
 	for _, group := range file.Groups {
+		if _, ok := completeMethods[group.Complete]; !ok {
+			return nil, fmt.Errorf("complete is %q; accepted values: dns, dns+lists, dns-ipv4, lists", group.Complete)
+		}
 		for _, name := range group.Names {
-			group.Bots = append(group.Bots, botData{Name: name})
+			group.Bots = append(group.Bots, definition{Entry: Entry{Name: name}})
 		}
 		for _, bot := range group.Bots {
-			b, err := group.expand(bot)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", bot.Name, err)
-			}
-			b.entry.KnownRanges = file.Ranges[b.entry.Operator]
-			all = append(all, b)
+			bot.inherit(group)
+			bot.KnownRanges = file.Ranges[bot.Operator]
+			all = append(all, bot)
 		}
 	}
 	return all, nil
 }
 
-func (g groupData) expand(bot botData) (definition, error) {
-	e := Entry{
-		Name:          bot.Name,
-		Operator:      cmp.Or(bot.Operator, g.Operator),
-		Purpose:       cmp.Or(bot.Purpose, g.Purpose),
-		RobotsNames:   bot.Robots,
-		FallbackNames: bot.Fallbacks,
-		TrainingToken: bot.TrainingToken,
-		AlsoAllowedAs: bot.AlsoAllowedAs,
-		IgnoresStar:   bot.IgnoresStar,
-		Methods:       verify.Methods{DNS: slices.Concat(g.DNS, bot.DNS), Addresses: g.Addresses},
+// inherit fills in the defaults, and what the bots of a group share.
+func (d *definition) inherit(g groupData) {
+	d.Operator, d.Purpose = cmp.Or(d.Operator, g.Operator), cmp.Or(d.Purpose, g.Purpose)
+	d.term = term{leading: g.Leading, ownDevice: g.OwnDevice, appStack: g.AppStack}
+	if d.Tokens == nil {
+		d.Tokens = []string{d.Name}
 	}
-	if len(e.RobotsNames) == 0 {
-		e.RobotsNames = []string{bot.Name}
+	if len(d.RobotsNames) == 0 {
+		d.RobotsNames = []string{d.Name}
 	}
-	for _, url := range slices.Concat(g.Lists, bot.Lists) {
-		e.Lists = append(e.Lists, verify.List{URL: url, Filter: g.ListFilter})
+	d.Methods = completeMethods[g.Complete]
+	d.DNS, d.Addresses = slices.Concat(g.DNS, d.OwnDNS), g.Addresses
+	for _, url := range slices.Concat(g.Lists, d.OwnLists) {
+		d.Lists = append(d.Lists, verify.List{URL: url, Filter: g.ListFilter})
 	}
-	if bot.Signer != "" {
-		e.SignatureAgents = []string{bot.Signer}
+	if d.Signer != "" {
+		d.SignatureAgents = []string{d.Signer}
 	}
-	switch g.Complete {
-	case "":
-	case "dns":
-		e.DNSComplete = true
-	case "dns+lists":
-		e.DNSComplete, e.ListsExtendDNS = true, true
-	case "dns-ipv4":
-		e.DNSCompleteIPv4Only = true
-	case "lists":
-		e.ListsComplete = true
-	default:
-		return definition{}, fmt.Errorf("complete is %q; accepted values: dns, dns+lists, dns-ipv4, lists", g.Complete)
-	}
-	b := definition{
-		entry: e, tokens: []string{bot.Name}, ownDeviceTokens: bot.OwnDeviceTokens,
-		leading: g.Leading, ownDevice: g.OwnDevice, appStack: g.AppStack,
-	}
-	if bot.Tokens != nil {
-		b.tokens = *bot.Tokens
-	}
-	return b, nil
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -19,18 +20,34 @@ func loadBuiltIns(tb testing.TB) []definition {
 func TestCatalogueNamesAndTokensAreUnique(t *testing.T) {
 	names, tokens := map[string]bool{}, map[string]string{}
 	for _, bot := range loadBuiltIns(t) {
-		name := bot.entry.Name
-		if names[strings.ToLower(name)] || name == "" || len(name) > maxName || bot.entry.Purpose == NoPurpose {
+		name := bot.Name
+		if names[strings.ToLower(name)] || name == "" || len(name) > maxName || bot.Purpose == NoPurpose {
 			t.Errorf("%q: the name is taken, empty or too long, or there is no purpose", name)
 		}
 		names[strings.ToLower(name)] = true
-		for _, token := range slices.Concat(bot.tokens, bot.ownDeviceTokens) {
+		for _, token := range slices.Concat(bot.Tokens, bot.OwnDeviceTokens) {
 			if other, taken := tokens[strings.ToLower(token)]; taken {
 				t.Errorf("%s and %s share the token %q", name, other, token)
 			}
 			tokens[strings.ToLower(token)] = name
-			if token != trimToWords(token) || vocabularyTerms().get(token) != nil {
+			if token != trimToWords(token) || vocabulary.get(token) != nil {
 				t.Errorf("%s: the token %q has punctuation at an end, or people send it", name, token)
+			}
+		}
+	}
+}
+
+func TestEveryListOfWordsHasAMeaning(t *testing.T) {
+	if got, want := slices.Sorted(maps.Keys(words.Roles)), slices.Sorted(maps.Keys(roleLists)); !slices.Equal(got, want) {
+		t.Errorf("roles %q, want %q", got, want)
+	}
+	if got, want := slices.Sorted(maps.Keys(words.Stems)), slices.Sorted(maps.Keys(hintLists)); !slices.Equal(got, want) {
+		t.Errorf("hints %q, want %q", got, want)
+	}
+	for name, list := range words.Roles {
+		for _, word := range list {
+			if known := vocabulary.get(word); known == nil || known.value.role != roleLists[name] {
+				t.Errorf("%q has punctuation at an end, or is in a second list", word)
 			}
 		}
 	}
@@ -43,7 +60,7 @@ func TestEveryTokenFindsItsEntry(t *testing.T) {
 		if e.Index != i || c.Lookup(strings.ToUpper(e.Name)) != e || len(e.RobotsNames) == 0 {
 			t.Errorf("%s: wrong index, not found by name, or without a robots.txt name", e.Name)
 		}
-		for _, token := range bot.tokens {
+		for _, token := range bot.Tokens {
 			for _, ua := range []string{token, token + "/1.0", "Mozilla/5.0 (compatible; " + token + "/1.0; +https://a.example)"} {
 				if id := c.Classify(ua, nil); id.Entry != e {
 					t.Errorf("%q is %s, want %s", ua, summary(id), e.Name)

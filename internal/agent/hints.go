@@ -1,6 +1,9 @@
 package agent
 
-import "strings"
+import (
+	"cmp"
+	"slices"
+)
 
 // hint is what an unknown word gives away about the software that sent it.
 type hint uint8
@@ -14,27 +17,10 @@ const (
 	hintWebhook
 	hintPreview
 
-	hintsOfBots    = hintBot | hintCrawl
-	hintsOfHelpers = hintFeed | hintMonitor | hintWebhook | hintPreview
+	hintsOfBots = hintBot | hintCrawl
 )
 
-// stems lists parts of words, in lower case, by what they hint at. Those under 0 hint
-// at nothing: each hides a shorter stem inside it, as the phone maker Cubot does.
-var stems = map[hint]string{
-	0:         `cubot abbot talbot feedback scrapbook embedded scandi latest fastest contest healthy presearch pathfinder`,
-	hintBot:   `bot`,
-	hintCrawl: `crawl spider scrape scraping scrapper`,
-	hintAutomation: `scan check fetch probe audit validat verif inspect analy archiv index harvest extract parser
-		headless screenshot snapshot thumb render optimiz agent seo test httpclient http-client http_client
-		security research survey sitemap lighthouse pagespeed transcod google- -google resolver watcher observator
-		collector grabber mapper capture insight automat benchmark diagnos detector sizer webkit2 html2 url2
-		lookup finder hunter walker warmer preload metrics measure evaluat compliance accessib`,
-	hintFeed:    `feed rss subscriber podcast podcatch calendar caldav newsreader`,
-	hintMonitor: `uptime health monitor pinger synthetic heartbeat statuscheck watchdog`,
-	hintWebhook: `webhook web-hook hookshot callback pingback webmention websub`,
-	hintPreview: `preview unfurl embed opengraph expander imageproxy image-proxy imgproxy mailproxy activitypub`,
-}
-
+// A stem is a part of a word. One that hints at nothing hides a shorter one inside it.
 type stem struct {
 	text string
 	hint hint
@@ -44,10 +30,12 @@ func pairOf(a, b byte) int { return int(a&31)<<5 | int(b&31) }
 
 // stemsByPair has the few stems that each pair of letters can open.
 var stemsByPair = func() (index [1 << 10][]stem) {
-	for h, texts := range stems {
-		for text := range strings.FieldsSeq(texts) {
+	for name, texts := range words.Stems {
+		for _, text := range texts {
 			pair := pairOf(text[0], text[1])
-			index[pair] = append(index[pair], stem{text, h})
+			index[pair] = append(index[pair], stem{text, hintLists[name]})
+			// "feedback" must be tried before "feed".
+			slices.SortFunc(index[pair], func(a, b stem) int { return cmp.Compare(a.hint, b.hint) })
 		}
 	}
 	return index
@@ -55,32 +43,22 @@ var stemsByPair = func() (index [1 << 10][]stem) {
 
 func hintsIn(word string) hint {
 	var found hint
+letters:
 	for i := 0; i+2 < len(word); i++ {
 		for _, s := range stemsByPair[pairOf(word[i], word[i+1])] {
-			if !hasPrefixFold(word[i:], s.text) {
-				continue
-			}
-			if s.hint == 0 {
+			switch {
+			case !hasPrefixFold(word[i:], s.text):
+			case s.hint == 0:
 				i += len(s.text) - 1
-				break
-			}
-			if s.fits(word, i) {
+				continue letters
+			case s.text == "bot" && !endsBot(word, i+len(s.text)):
+			case s.text == "subscriber" && i > 0: // a reader counts its subscribers in a word apart
+			default:
 				found |= s.hint
 			}
 		}
 	}
 	return found
-}
-
-func (s stem) fits(word string, i int) bool {
-	switch s.text {
-	case "bot":
-		return endsBot(word, i+len(s.text))
-	case "subscriber":
-		// A reader counts its subscribers in a word apart.
-		return i == 0
-	}
-	return true
 }
 
 // endsBot tells the "bot" of C4BOT, Robots and BotMaker from that of Botanist and BOTTLE.

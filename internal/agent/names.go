@@ -6,7 +6,9 @@ import "sync/atomic"
 // It never changes once made. A nil *Names has no names.
 type Names struct {
 	phrases phrases[siteName]
-	serial  uint64 // tells it from every other, without a pointer that would keep it alive
+	// pairs has the first two bytes of each name, which spares most words a look-up.
+	pairs  [32]uint32
+	serial uint64 // tells it from every other, without a pointer that would keep it alive
 }
 
 var namesMade atomic.Uint64
@@ -20,7 +22,7 @@ type siteName struct {
 // NewNames prepares a site's names. It leaves out those that browsers send, such as
 // Mozilla or Opera Mini, and those of more than 128 bytes.
 func NewNames(robotsAgents []string) *Names {
-	names := &Names{serial: namesMade.Add(1)}
+	names := &Names{phrases: phrases[siteName]{}, serial: namesMade.Add(1)}
 	for _, spelling := range robotsAgents {
 		text := trimToWords(spelling)
 		if text == "" || len(text) > maxPhrase || names.phrases.get(text) != nil {
@@ -28,6 +30,7 @@ func NewNames(robotsAgents []string) *Names {
 		}
 		if use := usage(text); use != byBrowsers {
 			names.phrases.set(text, siteName{spelling: spelling, ofApp: use == byApps})
+			names.pairs[text[0]&31] |= 1 << (at(text, 1) & 31)
 		}
 	}
 	return names
@@ -35,7 +38,7 @@ func NewNames(robotsAgents []string) *Names {
 
 // longest returns the longest name that s starts with, or nil.
 func (n *Names) longest(s string) *phrase[siteName] {
-	if n == nil || len(n.phrases.nodes) == 0 {
+	if n == nil || n.pairs[s[0]&31]&(1<<(at(s, 1)&31)) == 0 {
 		return nil
 	}
 	return n.phrases.longest(s, false)

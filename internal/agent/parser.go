@@ -12,7 +12,7 @@ func (s span) found() bool { return s.end > 0 }
 
 // parser is one pass over a User-Agent. It gathers evidence, and [parser.identity] weighs it.
 type parser struct {
-	terms *phrases[term]
+	terms phrases[term]
 	site  *Names
 	ua    string
 

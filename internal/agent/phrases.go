@@ -7,10 +7,8 @@ const maxPhrase = 128
 //
 // It is a trie with one level for each run of letters and digits, flattened into a
 // map from the hash of the text so far. Most words miss at the first look-up, and
-// the cost does not grow with the number of names. The zero value is empty.
-type phrases[T any] struct {
-	nodes map[uint64]*phrase[T]
-}
+// the cost does not grow with the number of names.
+type phrases[T any] map[uint64]*phrase[T]
 
 type phrase[T any] struct {
 	text      string // empty where only longer phrases pass through
@@ -37,16 +35,13 @@ func hashRun(h uint64, s string, i int) (sum uint64, end int) {
 }
 
 // set adds or replaces a phrase, which must begin and end with a letter or digit.
-func (p *phrases[T]) set(text string, value T) {
-	if p.nodes == nil {
-		p.nodes = make(map[uint64]*phrase[T])
-	}
+func (p phrases[T]) set(text string, value T) {
 	for h, i := hashStart, 0; i < len(text); {
 		h, i = hashRun(h, text, i)
-		node := p.nodes[h]
+		node := p[h]
 		if node == nil {
 			node = new(phrase[T])
-			p.nodes[h] = node
+			p[h] = node
 		}
 		if i < len(text) {
 			node.continues = true
@@ -58,11 +53,11 @@ func (p *phrases[T]) set(text string, value T) {
 
 // longest returns the longest phrase that s starts with, or nil.
 // Unless partial is set, the phrase must end where a word does.
-func (p *phrases[T]) longest(s string, partial bool) *phrase[T] {
+func (p phrases[T]) longest(s string, partial bool) *phrase[T] {
 	var found *phrase[T]
 	for h, i := hashStart, 0; i < len(s); {
 		h, i = hashRun(h, s, i)
-		node := p.nodes[h]
+		node := p[h]
 		if node == nil {
 			break
 		}
@@ -77,7 +72,7 @@ func (p *phrases[T]) longest(s string, partial bool) *phrase[T] {
 }
 
 // get returns the phrase that is exactly text, or nil.
-func (p *phrases[T]) get(text string) *phrase[T] {
+func (p phrases[T]) get(text string) *phrase[T] {
 	if found := p.longest(text, false); found != nil && len(found.text) == len(text) {
 		return found
 	}

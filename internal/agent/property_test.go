@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 func anyToken(tb testing.TB) *rapid.Generator[string] {
 	var tokens []string
 	for _, bot := range loadBuiltIns(tb) {
-		for _, token := range bot.tokens {
+		for _, token := range bot.Tokens {
 			if wordEnd(token, 0) == len(token) {
 				tokens = append(tokens, token)
 			}
@@ -76,7 +76,7 @@ func TestPhrasesMatchAPlainSearch(t *testing.T) {
 	text := rapid.StringMatching(`[abAB1]([abAB1 ./-]{0,5}[abAB1])?`)
 	rapid.Check(t, func(t *rapid.T) {
 		s, want := text.Draw(t, "s"), 0
-		var p phrases[bool]
+		p := phrases[bool]{}
 		for _, name := range rapid.SliceOfN(text, 0, 30).Draw(t, "names") {
 			p.set(name, true)
 			if strings.HasPrefix(strings.ToLower(s), strings.ToLower(name)) && !isAlnum(at(s, len(name))) && endsName(s, len(name)) {

@@ -23,8 +23,8 @@ func parseSource(body []byte) ([]definition, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, parse := strings.TrimSpace(string(body)), parseCatalogue
-	if strings.HasPrefix(text, "{") {
+	parse := parseCatalogue
+	if strings.HasPrefix(strings.TrimSpace(string(body)), "{") {
 		parse = parseRobotsJSON
 	}
 	bots, err := parse(string(body))
@@ -62,7 +62,7 @@ func parseRobotsJSON(text string) (bots []definition, err error) {
 			purpose = AIUser
 		}
 		name, _, _ := strings.Cut(strings.TrimSpace(key), "/") // some come with a version
-		bots = append(bots, definition{entry: Entry{Name: name, Purpose: purpose, RobotsNames: []string{name}}, tokens: []string{name}})
+		bots = append(bots, definition{Entry: Entry{Name: name, Purpose: purpose}})
 		described = described || function != "" || file[key].Operator != ""
 	}
 	// An API's error message may be an object of objects too.
@@ -130,7 +130,7 @@ func unfit(name string) bool {
 
 func (a *additions) add(bots []definition, firstIndex int, known func(name string) bool) (summary SourceSummary) {
 	for _, bot := range bots {
-		name := bot.entry.Name
+		name := bot.Name
 		if known(name) {
 			continue
 		}
@@ -142,18 +142,18 @@ func (a *additions) add(bots []definition, firstIndex int, known func(name strin
 			return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return unfit(name) || known(name) })
 		}
 		e := &Entry{
-			Index: firstIndex + len(a.entries), Name: name, Operator: shorten(bot.entry.Operator, maxName),
-			Purpose: cmp.Or(bot.entry.Purpose, Other), RobotsNames: usable(bot.entry.RobotsNames...),
-			TrainingToken: cmp.Or(usable(bot.entry.TrainingToken)...), IgnoresStar: bot.entry.IgnoresStar,
+			Index: firstIndex + len(a.entries), Name: name, Operator: shorten(bot.Operator, maxName),
+			Purpose: cmp.Or(bot.Purpose, Other), RobotsNames: usable(bot.RobotsNames...),
+			TrainingToken: cmp.Or(usable(bot.TrainingToken)...), IgnoresStar: bot.IgnoresStar,
 		}
 		if len(e.RobotsNames) == 0 {
 			e.RobotsNames = []string{name}
 		}
-		for _, token := range usable(slices.Concat([]string{name, e.TrainingToken}, e.RobotsNames, bot.tokens, bot.ownDeviceTokens)...) {
+		for _, token := range usable(slices.Concat([]string{name, e.TrainingToken}, e.RobotsNames, bot.Tokens, bot.OwnDeviceTokens)...) {
 			a.byName[strings.ToLower(token)] = e
 		}
 		a.entries = append(a.entries, e)
-		if summary.Added++; bot.entry.Verifiable() {
+		if summary.Added++; bot.Verifiable() {
 			summary.Unproved = append(summary.Unproved, name)
 		}
 	}

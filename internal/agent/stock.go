@@ -8,211 +8,179 @@ import (
 // discordPictures is what Discord fetches linked pictures with. Firefox 92 itself never said 11.6.
 const discordPictures = "Mozilla/5.0 (Macintosh; Intel Mac OS X 11.6; rv:92.0) Gecko/20100101 Firefox/92.0"
 
-// release is an engine at a version. The zero value stands for a fork, an app or a
-// television, which may make its requests in its own way.
-type release struct {
-	engine  Engine
-	version version
-}
-
-func (r release) browser() Browser { return Browser{r.engine, uint16(r.version[0])} }
-
-func (r release) sendsFetchMetadata() bool {
-	switch r.engine {
-	case Blink:
-		return r.version.atLeast(80, 0)
-	case Gecko:
-		return r.version.atLeast(90, 0)
-	case WebKit:
-		return r.version.atLeast(16, 4)
-	}
-	return false
-}
-
-// stockBrowser recognises the exact forms that the most common browsers ship
-// with, which are most of a site's traffic. They hold nothing but platform words and a
-// model name, so no catalogue or robots.txt can make them anything but a person.
-func stockBrowser(ua string) (r release, stock bool) {
-	c := cursor(ua)
-	switch {
-	case strings.HasSuffix(ua, ")"): // as a search engine's does, after a browser's whole User-Agent
-	case !c.take("Mozilla/5.0 ("):
-	case c.take("iPhone; CPU iPhone OS "), c.take("iPad; CPU OS "):
-		return c.iOS()
-	case c.take("Linux; Android "):
-		return c.android()
-	case c.take("Android "):
-		if c.version().ok() && (c.take("; Mobile") || c.take("; Tablet")) {
-			return c.firefox()
-		}
-	case c.product("Macintosh; Intel Mac OS X "):
-		if safari := c; safari.webKit().ok() && safari.take("Version/") {
-			r = release{WebKit, safari.version()}
-			return r, r.version.ok() && safari.product(" Safari/") && safari == ""
-		}
-		return c.desktop()
-	case c.product("Windows NT "):
-		_ = c.take("; Win64; x64") || c.take("; WOW64")
-		return c.desktop()
-	case c.product("X11; CrOS x86_64 "):
-		return c.chrome()
-	case c.take("X11; "):
-		_ = c.take("Ubuntu; ") || c.take("Fedora; ")
-		if c.take("Linux x86_64") || c.take("Linux i686") {
-			return c.desktop()
-		}
-	}
-	return release{}, false
-}
-
-// cursor is the part of a User-Agent that is still to be matched.
-type cursor string
-
-func (c *cursor) take(literal string) bool {
-	if len(*c) < len(literal) || string((*c)[:len(literal)]) != literal {
-		return false
-	}
-	*c = (*c)[len(literal):]
-	return true
-}
-
-// version is the first two numbers of a version. The zero value is no version.
+// version is the first two numbers of a version.
 type version [2]int
 
-func (v version) ok() bool { return v[0] > 0 }
+func parseVersion(s string) (v version) {
+	for i, part := 0, 0; i < len(s) && part < len(v); i++ {
+		if isDigit(s[i]) {
+			v[part] = min(v[part]*10+int(s[i]-'0'), math.MaxUint16)
+		} else {
+			part++
+		}
+	}
+	return v
+}
 
 func (v version) atLeast(major, minor int) bool {
 	return v[0] > major || v[0] == major && v[1] >= minor
 }
 
-func (c *cursor) version() (v version) {
-	s, i := *c, 0
-	for part := 0; i < len(s) && (isDigit(s[i]) || s[i] == '.' || s[i] == '_'); i++ {
-		if !isDigit(s[i]) {
-			part++
-		} else if part < len(v) {
-			v[part] = min(v[part]*10+int(s[i]-'0'), math.MaxUint16)
-		}
-	}
-	*c = s[i:]
-	return v
+// stock recognises the exact forms that the most common browsers ship
+// with, which are most of a site's traffic. They hold nothing but platform words and a
+// model name, so no catalogue or robots.txt can make them anything but a person.
+type stock struct {
+	rest    string // what is still to be matched
+	last    string // the version of the last product taken
+	engine  Engine
+	version version // the browser's
+	fork    bool    // or an app or a television, which may make its requests in its own way
 }
 
-// product takes a name and the version after it.
-func (c *cursor) product(name string) bool {
-	found := c.take(name)
-	if found {
-		c.version()
+func (s *stock) identity() Identity {
+	if s.fork {
+		return Identity{Kind: Person}
 	}
+	sends := s.engine == Blink && s.version.atLeast(80, 0) || s.engine == Gecko && s.version.atLeast(90, 0) ||
+		s.engine == WebKit && s.version.atLeast(16, 4)
+	return Identity{Kind: Person, Browser: Browser{s.engine, uint16(s.version[0])}, SendsFetchMetadata: sends}
+}
+
+func (s *stock) matches() bool {
+	// A search engine's ends in a comment, after a browser's whole User-Agent.
+	return !strings.HasSuffix(s.rest, ")") && s.take("Mozilla/5.0 (") && s.platform() && s.rest == ""
+}
+
+func (s *stock) take(literal string) (found bool) {
+	s.rest, found = strings.CutPrefix(s.rest, literal)
 	return found
 }
 
-// webKit takes the end of the platform's comment and the engine after it, and returns the engine's version.
-func (c *cursor) webKit() version {
-	if c.take(") AppleWebKit/") {
-		if v := c.version(); c.take(" (KHTML, like Gecko) ") {
-			return v
-		}
+// product takes a name and the version after it, if both are there. One that starts with 0 counts as none.
+func (s *stock) product(name string) bool {
+	rest, found := strings.CutPrefix(s.rest, name)
+	if !found || !isDigit(at(rest, 0)) || rest[0] == '0' {
+		return false
 	}
-	return version{}
-}
-
-func (c *cursor) desktop() (release, bool) {
-	if strings.HasPrefix(string(*c), ";") {
-		return c.firefox()
-	}
-	return c.chrome()
-}
-
-func (c *cursor) firefox() (release, bool) {
-	if !c.take("; rv:") || !c.version().ok() || !c.take(") Gecko/") || !c.version().ok() || !c.take(" Firefox/") {
-		return release{}, false
-	}
-	r := release{Gecko, c.version()}
-	return r, r.version.ok() && *c == ""
-}
-
-func (c *cursor) chrome() (release, bool) {
-	webKit := c.webKit()
-	fork := c.product("SamsungBrowser/") && c.take(" ")
-	if !webKit.ok() || !c.take("Chrome/") {
-		return release{}, false
-	}
-	r := release{Blink, c.version()}
-	// Chrome 28 froze this number.
-	fork = fork || r.version.atLeast(28, 0) && webKit != version{537, 36}
-	fork = c.product(" YaBrowser/") || fork
-	c.take(" Mobile")
-	if !r.version.ok() || !c.product(" Safari/") {
-		return release{}, false
-	}
-	switch {
-	case c.product(" Edg/"), c.product(" EdgA/"):
-	case c.take(" Edge/"):
-		r = release{EdgeHTML, c.version()}
-		fork = fork || !r.version.ok() || r.version.atLeast(19, 0)
-	case c.product(" OPR/"):
-		fork = true
-	}
-	if fork {
-		r = release{}
-	}
-	return r, *c == ""
-}
-
-func (c *cursor) android() (release, bool) {
-	if !c.version().ok() || !c.take("; ") {
-		return release{}, false
-	}
-	model := c.words()
-	hasBuild := strings.HasSuffix(model, " Build") && c.take("/") && c.words() != ""
-	r, stock := c.chrome()
-	// Chrome 69 dropped the build, so whatever still sends it is not Chrome.
-	if hasBuild && r.version.atLeast(69, 0) || model != "K" && isTelevision(model) {
-		r = release{}
-	}
-	return r, stock
-}
-
-func (c *cursor) words() string {
-	s, end := string(*c), 0
-	for end < len(s) && (isAlnum(s[end]) || isJoiner(s[end]) || s[end] == ' ') {
+	end := 1
+	for end < len(rest) && (isDigit(rest[end]) || rest[end] == '.' || rest[end] == '_') {
 		end++
 	}
-	*c = (*c)[end:]
-	return s[:end]
+	s.last, s.rest = rest[:end], rest[end:]
+	return true
 }
 
-func isTelevision(model string) bool {
-	return strings.Contains(model, "TV") || strings.Contains(model, "BRAVIA") || strings.HasPrefix(model, "AFT")
+// browser takes the product that tells the engine and its version.
+func (s *stock) browser(name string, engine Engine) bool {
+	if !s.product(name) {
+		return false
+	}
+	s.engine, s.version = engine, parseVersion(s.last)
+	return true
+}
+
+func (s *stock) words() string {
+	rest, end := s.rest, 0
+	for end < len(rest) && (isAlnum(rest[end]) || isJoiner(rest[end]) || rest[end] == ' ') {
+		end++
+	}
+	s.rest = rest[end:]
+	return rest[:end]
+}
+
+func (s *stock) platform() bool {
+	switch {
+	case s.product("Windows NT "):
+		_ = s.take("; Win64; x64") || s.take("; WOW64")
+		return s.desktop()
+	case s.product("Linux; Android "):
+		return s.take("; ") && s.android()
+	case s.browser("iPhone; CPU iPhone OS ", WebKit), s.browser("iPad; CPU OS ", WebKit):
+		return s.take(" like Mac OS X") && s.webKit() && s.iOS()
+	case s.product("Macintosh; Intel Mac OS X "):
+		if safari := *s; safari.webKit() && safari.browser("Version/", WebKit) {
+			*s = safari
+			return s.product(" Safari/")
+		}
+		return s.desktop()
+	case s.product("Android "):
+		return (s.take("; Mobile") || s.take("; Tablet")) && s.firefox()
+	case s.product("X11; CrOS x86_64 "):
+		return s.chrome()
+	case s.take("X11; "):
+		_ = s.take("Ubuntu; ") || s.take("Fedora; ")
+		return (s.take("Linux x86_64") || s.take("Linux i686")) && s.desktop()
+	}
+	return false
+}
+
+func (s *stock) desktop() bool {
+	if strings.HasPrefix(s.rest, ";") {
+		return s.firefox()
+	}
+	return s.chrome()
+}
+
+// webKit takes the end of the platform's comment and the engine after it.
+func (s *stock) webKit() bool { return s.product(") AppleWebKit/") && s.take(" (KHTML, like Gecko) ") }
+
+func (s *stock) firefox() bool {
+	return s.product("; rv:") && s.product(") Gecko/") && s.browser(" Firefox/", Gecko)
+}
+
+func (s *stock) chrome() bool {
+	if !s.webKit() {
+		return false
+	}
+	frozen := s.last == "537.36" // since Chrome 28
+	samsung := s.product("SamsungBrowser/") && s.take(" ")
+	if !s.browser("Chrome/", Blink) {
+		return false
+	}
+	s.fork = s.product(" YaBrowser/") || samsung || s.version.atLeast(28, 0) && !frozen
+	s.take(" Mobile")
+	switch {
+	case !s.product(" Safari/"):
+		return false
+	case s.rest == "", s.product(" Edg/"), s.product(" EdgA/"):
+	case s.browser(" Edge/", EdgeHTML):
+		s.fork = s.fork || s.version.atLeast(19, 0)
+	case s.product(" OPR/"):
+		s.fork = true
+	}
+	return true
+}
+
+func (s *stock) android() bool {
+	model := s.words()
+	hasBuild := strings.HasSuffix(model, " Build") && s.take("/") && s.words() != ""
+	television := strings.Contains(model, "TV") || strings.Contains(model, "BRAVIA") || strings.HasPrefix(model, "AFT")
+	found := s.chrome()
+	// Chrome 69 dropped the build, so whatever still sends it is not Chrome.
+	s.fork = s.fork || television || hasBuild && s.version.atLeast(69, 0)
+	return found
 }
 
 // iOS goes by the system's version, because every browser there is the system's WebKit.
-func (c *cursor) iOS() (release, bool) {
-	r := release{WebKit, c.version()}
-	if !r.version.ok() || !c.take(" like Mac OS X") || !c.webKit().ok() {
-		return release{}, false
-	}
+func (s *stock) iOS() bool {
 	switch {
-	case c.take("Version/"):
+	case s.product("Version/"):
 		// Safari is part of the system. From 26 on it gives the system as 18; an old Safari on a new system is an app.
-		if safari := c.version(); safari.atLeast(26, 0) && r.version.atLeast(18, 0) {
-			r.version = safari
-		} else if !safari.atLeast(16, 4) && r.version.atLeast(16, 4) {
-			r = release{}
+		if safari := parseVersion(s.last); safari.atLeast(26, 0) && s.version.atLeast(18, 0) {
+			s.version = safari
+		} else {
+			s.fork = !safari.atLeast(16, 4) && s.version.atLeast(16, 4)
 		}
-		c.product(" EdgiOS/")
-	case c.product("EdgiOS/"):
-		c.product(" Version/")
-	case c.product("CriOS/"), c.product("FxiOS/"):
-	case c.product("GSA/"):
-		r = release{}
+		s.product(" EdgiOS/")
+	case s.product("EdgiOS/"):
+		s.product(" Version/")
+	case s.product("CriOS/"), s.product("FxiOS/"):
+	case s.product("GSA/"):
+		s.fork = true
 	default:
-		return release{}, false
+		return false
 	}
-	if !c.take(" Mobile/") {
-		return release{}, false
-	}
-	*c = (*c)[wordEnd(string(*c), 0):]
-	return r, c.product(" Safari/") && *c == ""
+	found := s.take(" Mobile/")
+	s.rest = s.rest[wordEnd(s.rest, 0):]
+	return found && s.product(" Safari/")
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"strings"
 	"unicode/utf8"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
@@ -42,15 +43,7 @@ func at(s string, i int) byte {
 }
 
 func hasPrefixFold(s, prefix string) bool {
-	if len(s) < len(prefix) {
-		return false
-	}
-	for i := range len(prefix) {
-		if lower(s[i]) != lower(prefix[i]) {
-			return false
-		}
-	}
-	return true
+	return len(s) >= len(prefix) && strings.EqualFold(s[:len(prefix)], prefix)
 }
 
 func hasSuffixFold(s, suffix string) bool {
@@ -68,13 +61,7 @@ func wordEnd(s string, i int) int {
 
 // trimToWords drops what surrounds the words of a name, such as the star of "Friend*".
 func trimToWords(s string) string {
-	for s != "" && !isAlnum(s[0]) {
-		s = s[1:]
-	}
-	for s != "" && !isAlnum(s[len(s)-1]) {
-		s = s[:len(s)-1]
-	}
-	return s
+	return strings.TrimFunc(s, func(c rune) bool { return c < utf8.RuneSelf && !isAlnum(byte(c)) })
 }
 
 // shorten spares the usual, short s the copy that [text.Clip] makes.

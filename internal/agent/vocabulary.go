@@ -1,8 +1,10 @@
 package agent
 
 import (
+	_ "embed" // for the words
 	"strings"
-	"sync"
+
+	"github.com/BurntSushi/toml"
 )
 
 // role is the part that a word plays in the User-Agents of people's software.
@@ -23,60 +25,48 @@ const (
 	roleAppliance                   // a standard that only feature phones or televisions speak
 )
 
-// vocabulary lists words by role, with commas between them.
-var vocabulary = map[role]string{
-	roleMozilla:    `Mozilla`,
-	roleCompatible: `compatible`,
-	roleLikeGecko:  `like Gecko`,
-	roleLikeness: `like, not, unlike, similar to, based on, same as, such as, inspired by, compatible with,
-		emulating, imitating, simulating, mimicking, fake, formerly`,
-	roleNative:                              `CFNetwork, Dalvik, Darwin, Cronet, Alamofire`,
-	roleEngine:                              `AppleWebKit, WebKit, KHTML, Gecko, Trident, Presto, Goanna, Blink, Servo, LibWeb`,
-	roleAppliance | roleEngine | roleDevice: `MIDP, CLDC, WAP, MMP, MAUI, MRE, UP.Link, UP.Browser, HbbTV, CE-HTML, NETTV, NetCast`,
-	roleView | roleApp:                      `wv, WebView, Electron, QtWebEngine, CEF, Embedded Web Browser, Valve Steam`,
-	rolePlatform: `Windows, Windows NT, NT, Win, Win16, Win32, Win64, Win95, Win98, WinNT, WOW64, x64, x86, x86_64,
-		amd64, i386, i586, i686, arm, arm64, arm_64, aarch64, armv7l, armv8l, PPC, Intel, Macintosh, Mac, macOS,
-		Mac_PowerPC, OS, Mac OS X, like Mac OS X, like Android, like iPhone, X, X11, Wayland, Linux, GNU, Unix, Ubuntu,
-		Kubuntu, Debian, Fedora, CentOS, SUSE, openSUSE, Gentoo, Arch, Mint, Red Hat, Raspbian, FreeBSD, OpenBSD,
-		NetBSD, SunOS, Haiku, BeOS, AmigaOS, CrOS, Fuchsia, CPU, U, I, N, K, rv, en, en-US, en-GB, Version, Mobile,
-		Tablet, Tablet PC, Touch, Desktop, PC, NET, NET CLR, CLR, NET4.0C, NET4.0E, SV1, SLCC1, SLCC2, InfoPath,
-		Media Center PC, Build, Profile, Configuration, Release, UNTRUSTED, Language, Locale, Scale, Device, App, Web,
-		User-Agent, UserAgent, libwww, libwww-FM, SSL-MM, OpenSSL, GNUTLS, SpiderMonkey, gzip, gfe, via, for, the, and`,
-	roleBrowser: `Chrome, Chr0me, Chromium, CriOS, Safari, MobileSafari, Firefox, FxiOS, Focus, Klar, Edge, Edg, EdgA, EdgiOS,
-		MSIE, IE, IEMobile, Internet Explorer, Opera, Opera Mini, Opera Mobi, OPR, OPT, OPX, OPiOS, Vivaldi, Brave, Whale,
-		Silk, Puffin, UCWEB, Maxthon, Sleipnir, Lunascape, Konqueror, Falkon, Epiphany, Midori, SeaMonkey, PaleMoon,
-		Basilisk, Waterfox, LibreWolf, Floorp, Iceweasel, IceCat, K-Meleon, Camino, Galeon, Netscape, Navigator, Arora,
-		Otter, Luakit, Nyxt, Ladybird, Orion, iCab, OmniWeb, Lynx, Links, ELinks, w3m, Emacs-w3m, URL/Emacs, Dillo,
-		NetSurf, edbrowse, Chawan, Browsh, retawq, Mothra, Offpunk, NetPositive, WebPositive, IBrowse, Amiga-AWeb,
-		AmigaVoyager, NCSA_Mosaic, NCSA Mosaic, NetFront, Obigo, Teleca, Openwave, Polaris, Dolfin, Jasmine, Blazer,
-		Cyberdog, Charon, Amaya, DoCoMo, portalmmm, KDDI, Browser, SamsungBrowser, YaBrowser, UCBrowser, MiuiBrowser, HuaweiBrowser, QQBrowser, MQQBrowser`,
-	roleDevice: `Android, Andr0id, Adr, iPhone, iPad, iPod, iOS, iPadOS, watchOS, tvOS, visionOS, HarmonyOS, OpenHarmony, KaiOS,
-		Windows Phone, Windows CE, Windows Mobile, BlackBerry, BB10, PlayBook, Symbian, SymbianOS, SymbOS, Series40,
-		Series60, S60, J2ME, BREW, Bada, MeeGo, Sailfish, Tizen, webOS, Web0S, hpwOS, SmartTV, SMART-TV,
-		Smart TV, TV, DTV, GoogleTV, AppleTV, CrKey, Roku, VIDAA, Viera, BRAVIA, PlayStation, Xbox, Nintendo, Wii, Dreamcast, Kindle,
-		Kobo, Quest, Tesla, Samsung, Nokia, LG, HTC, Huawei, Xiaomi, Motorola, Sony, SonyEricsson`,
-	roleApp: `FBAN, FBAV, FB_IAB, FBIOS, Facebook,
-		Messenger, Instagram, Threads, Barcelona, Pinterest, Twitter, TwitterAndroid, Snapchat, TikTok, musical_ly,
-		BytedanceWebview, trill, LinkedIn, LinkedInApp, Reddit, Tumblr, Telegram, Telegram-Android, Signal, Viber, Line,
-		KAKAOTALK, NAVER, DaumApps, Zalo, MicroMessenger, WeChat, Weibo, QQ, DingTalk, AlipayClient, Baidu, baiduboxapp,
-		Sogou, Quark, Google, GSA, GoogleApp, Bing, BingWeb, BingSapphire, Microsoft, Apple, Amazon, Yahoo, YJApp,
-		Yandex, YandexSearch, YaApp_Android, YaApp_iOS, Yowser, DuckDuckGo, Ddg, ddg_android, Ecosia, Qwant, QwantMobile,
-		QwantiOS, Seznam, Kagi, Mojeek, Startpage, Perplexity, Comet, ChatGPT, Claude, Copilot, Flipboard, SmartNews,
-		Slack, Discord, Teams, Skype, Zoom, Notion, Obsidian, Steam, Avast, AVG, Norton, CCleaner,
-		Alexa, AOL, MSN, Arc`,
-}
+// roleLists and hintLists say what the lists in words.toml mean.
+var (
+	roleLists = map[string]role{
+		"platform": rolePlatform, "mozilla": roleMozilla, "engine": roleEngine, "browser": roleBrowser, "device": roleDevice,
+		"app": roleApp, "native": roleNative, "compatible": roleCompatible, "likeness": roleLikeness, "like-gecko": roleLikeGecko,
+		"view": roleView | roleApp, "appliance": roleAppliance | roleEngine | roleDevice,
+	}
+	hintLists = map[string]hint{
+		"none": 0, "bot": hintBot, "crawl": hintCrawl, "automation": hintAutomation,
+		"feed": hintFeed, "monitor": hintMonitor, "webhook": hintWebhook, "preview": hintPreview,
+	}
+)
 
-func addVocabulary(terms *phrases[term]) {
-	for r, words := range vocabulary {
-		for word := range strings.SplitSeq(words, ",") {
-			terms.set(strings.TrimSpace(word), term{role: r})
+//go:embed words.toml
+var wordsText string
+
+var words = func() (file struct {
+	Roles, Stems  map[string][]string
+	DomainEndings []string `toml:"domain_endings"`
+}) {
+	if _, err := toml.Decode(wordsText, &file); err != nil {
+		panic(err)
+	}
+	return file
+}()
+
+// vocabulary holds the words of people's software, and no bot's.
+var vocabulary = newVocabulary()
+
+func newVocabulary() phrases[term] {
+	terms := phrases[term]{}
+	for name, list := range words.Roles {
+		for _, word := range list {
+			terms.set(word, term{role: roleLists[name]})
 		}
 	}
+	return terms
 }
 
 // rolesGluedIn finds the vocabulary in a word that runs on into a version or a model, as
 // small devices write it: MIDP2.0, UCWEB8.0, Nokia5320, Q03C_MAUI_Browser.
-func rolesGluedIn(terms *phrases[term], word string) (found role) {
+func rolesGluedIn(terms phrases[term], word string) (found role) {
 	for start := 0; start < len(word); {
 		end := start
 		for isAlnum(at(word, end)) && !isDigit(word[end]) {
@@ -92,12 +82,6 @@ func rolesGluedIn(terms *phrases[term], word string) (found role) {
 	}
 	return found
 }
-
-var vocabularyTerms = sync.OnceValue(func() *phrases[term] {
-	terms := new(phrases[term])
-	addVocabulary(terms)
-	return terms
-})
 
 // use says who, apart from bots, puts a name in a User-Agent.
 type use uint8
@@ -121,7 +105,7 @@ func usage(name string) use {
 			continue
 		}
 		end := wordEnd(name, i)
-		switch known := vocabularyTerms().longest(name[i:], false); {
+		switch known := vocabulary.longest(name[i:], false); {
 		case known != nil:
 			end = i + len(known.text)
 			if known.value.role&roleApp != 0 {
