@@ -138,3 +138,9 @@ func FuzzOptions(f *testing.F) {
 		}
 	})
 }
+
+func TestACrawlerNamedLikeABrowserMayGiveItsTokenLast(t *testing.T) {
+	if _, err := adapt(inGlobal("crawler Orion {\ndns crawl.orion.example\ntoken OrionFetch\n}")); err != nil {
+		t.Error(err)
+	}
+}

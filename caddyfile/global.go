@@ -7,6 +7,7 @@ import (
 	lexer "github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/plugin"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/report"
 )
@@ -44,14 +45,14 @@ func parseGlobal(d *lexer.Dispenser, earlier any) (any, error) {
 	return httpcaddyfile.App{Name: "gatekeeper", Value: caddyconfig.JSON(app, nil)}, err
 }
 
-func crawlerOption(to *[]plugin.Crawler) option {
+func crawlerOption(to *[]agent.Amendment) option {
 	const usage = "crawler NAME { ... }"
 	return option{usage: usage, repeats: true, read: func(line *lexer.Dispenser) error {
-		var c plugin.Crawler
+		var c agent.Amendment
 		if !line.Args(&c.Name) || c.Name == "" {
 			return errUsage
 		}
-		err := block(usage, c.Check,
+		err := block(usage, c.CheckProof,
 			list("token TOKEN...", &c.Tokens),
 			single("purpose PURPOSE", &c.Purpose),
 			repeatable(list("dns DOMAIN...", &c.DNS)),

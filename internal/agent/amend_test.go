@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -11,8 +10,8 @@ func withEveryMethod(name string) Amendment {
 	return Amendment{
 		Name:           name,
 		DNS:            []string{"Crawl.Partner.Example."},
-		Addresses:      []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")},
-		Lists:          []string{"http://partner.example/list"},
+		Addresses:      []string{"192.0.2.0/24"},
+		AddressLists:   []string{"http://partner.example/list"},
 		SignatureAgent: "https://partner.example",
 	}
 }
@@ -20,7 +19,7 @@ func withEveryMethod(name string) Amendment {
 func TestNewCrawler(t *testing.T) {
 	c := newCatalog(t, withEveryMethod("PartnerBot"))
 	e := c.Classify("partnerbot/3.0", nil).Entry
-	if e == nil || e != c.Entries()[e.Index] || e.Purpose != Other || !e.Custom || len(e.CustomSignatureAgents) != 1 || !e.Lists[0].Custom {
+	if e == nil || !slices.Contains(c.Entries(), e) || e.Purpose != Other || !e.Custom || len(e.CustomSignatureAgents) != 1 || !e.Lists[0].Custom {
 		t.Fatalf("got %+v", e)
 	}
 	if !slices.Equal(e.DNS, []string{"crawl.partner.example"}) || !slices.Equal(e.RobotsNames, []string{"PartnerBot"}) {
@@ -89,6 +88,11 @@ func TestBadAmendments(t *testing.T) {
 		"at most 64":       {{Name: strings.Repeat("a", 65)}},
 		"needs a letter":   {{Name: "Heron", Tokens: []string{"/"}}},
 		"browsers send it": {{Name: "Heron", Tokens: []string{"Mozilla/5.0"}}},
+		"given twice":      {{Name: "Googlebot"}, {Name: "googlebot"}},
+		"bad dns":          {{Name: "Heron", DNS: []string{"com"}}},
+		"bad address ":     {{Name: "Heron", Addresses: []string{"::ffff:192.0.2.0/120"}}},
+		"bad address_list": {{Name: "Heron", AddressLists: []string{"list.txt"}}},
+		"bad signature":    {{Name: "Heron", SignatureAgent: "heron.example"}},
 		"has it already":   {{Name: "Heron"}, {Name: "Egret", Tokens: []string{"HERON"}}},
 	} {
 		if _, err := NewCatalog(amendments...); err == nil || !strings.Contains(err.Error(), want) {

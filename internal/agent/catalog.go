@@ -60,11 +60,7 @@ func NewCatalog(amendments ...Amendment) (*Catalog, error) {
 		}
 	}
 	for _, a := range amendments {
-		var original *Entry
-		if e := c.Lookup(a.Name); e != nil && e.Index < len(bots) {
-			original = &bots[e.Index].Entry
-		}
-		if err := c.amend(a, original); err != nil {
+		if err := c.amend(a); err != nil {
 			return nil, fmt.Errorf("crawler %q: %w", a.Name, err)
 		}
 	}
@@ -72,7 +68,7 @@ func NewCatalog(amendments ...Amendment) (*Catalog, error) {
 }
 
 func (c *Catalog) add(e Entry) *Entry {
-	e.Index, e.Methods.Name = len(c.entries), e.Name
+	e.Methods.Name = e.Name
 	c.entries = append(c.entries, &e)
 	c.byName[strings.ToLower(e.Name)] = &e
 	return &e

@@ -57,8 +57,8 @@ func TestEveryTokenFindsItsEntry(t *testing.T) {
 	c := newCatalog(t)
 	for i, bot := range loadBuiltIns(t) {
 		e := c.Entries()[i]
-		if e.Index != i || c.Lookup(strings.ToUpper(e.Name)) != e || len(e.RobotsNames) == 0 {
-			t.Errorf("%s: wrong index, not found by name, or without a robots.txt name", e.Name)
+		if c.Lookup(strings.ToUpper(e.Name)) != e || len(e.RobotsNames) == 0 {
+			t.Errorf("%s: not found by name, or without a robots.txt name", e.Name)
 		}
 		for _, token := range bot.Tokens {
 			for _, ua := range []string{token, token + "/1.0", "Mozilla/5.0 (compatible; " + token + "/1.0; +https://a.example)"} {

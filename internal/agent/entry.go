@@ -4,9 +4,6 @@ import "github.com/caddygatekeeper/caddy-gatekeeper/verify"
 
 // Entry is one bot of a [Catalog]. It is shared between requests and must not be changed.
 type Entry struct {
-	// Index is the position in [Catalog.Entries].
-	Index int `toml:"-"`
-
 	Name     string  `toml:"name"`
 	Operator string  `toml:"operator"`
 	Purpose  Purpose `toml:"purpose"`

@@ -112,7 +112,7 @@ func (c *Catalog) LoadSource(n int, body []byte) (SourceSummary, error) {
 		return taken[lower] || taken[productToken(name)] || added.byName[lower] != nil || c.parse(name, nil).Entry != nil
 	}
 	for _, i := range slices.Sorted(maps.Keys(c.sources)) {
-		summaries[i] = added.add(c.sources[i], len(c.entries), known)
+		summaries[i] = added.add(c.sources[i], known)
 	}
 	added.tokens = NewNames(slices.Sorted(maps.Keys(added.byName)))
 	c.added.Store(added)
@@ -128,7 +128,7 @@ func unfit(name string) bool {
 	return !plainName.MatchString(name) || anyBot.MatchString(name) || usage(name) != byBotsOnly
 }
 
-func (a *additions) add(bots []definition, firstIndex int, known func(name string) bool) (summary SourceSummary) {
+func (a *additions) add(bots []definition, known func(name string) bool) (summary SourceSummary) {
 	for _, bot := range bots {
 		name := bot.Name
 		if known(name) {
@@ -142,7 +142,7 @@ func (a *additions) add(bots []definition, firstIndex int, known func(name strin
 			return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return unfit(name) || known(name) })
 		}
 		e := &Entry{
-			Index: firstIndex + len(a.entries), Name: name, Operator: shorten(bot.Operator, maxName),
+			Name: name, Operator: shorten(bot.Operator, maxName),
 			Purpose: cmp.Or(bot.Purpose, Other), RobotsNames: usable(bot.RobotsNames...),
 			TrainingToken: cmp.Or(usable(bot.TrainingToken)...), IgnoresStar: bot.IgnoresStar,
 		}

@@ -2,6 +2,8 @@
 package directory
 
 import (
+	"cmp"
+
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
 )
@@ -11,28 +13,25 @@ type Directory struct {
 	Catalog  *agent.Catalog
 	Verifier *verify.Verifier
 
-	crawlers []*verify.Crawler // by the entry's index
-	unproved *verify.Crawler   // stands for every bot that a source adds
+	crawlers map[*agent.Entry]*verify.Crawler
+	unproved *verify.Crawler // stands for every bot that a source adds
 	entries  map[*verify.Crawler]*agent.Entry
 }
 
 // New registers the catalogue's bots with the verifier.
 func New(catalog *agent.Catalog, verifier *verify.Verifier) *Directory {
-	d := &Directory{Catalog: catalog, Verifier: verifier, entries: map[*verify.Crawler]*agent.Entry{}}
+	d := &Directory{Catalog: catalog, Verifier: verifier, crawlers: map[*agent.Entry]*verify.Crawler{}, entries: map[*verify.Crawler]*agent.Entry{}}
 	d.unproved = verifier.Register(verify.Methods{})
 	for _, entry := range catalog.Entries() {
 		crawler := verifier.Register(entry.Methods)
-		d.crawlers, d.entries[crawler] = append(d.crawlers, crawler), entry
+		d.crawlers[entry], d.entries[crawler] = crawler, entry
 	}
 	return d
 }
 
 // Crawler returns the means to check an entry's name.
 func (d *Directory) Crawler(entry *agent.Entry) *verify.Crawler {
-	if entry.Index >= len(d.crawlers) {
-		return d.unproved
-	}
-	return d.crawlers[entry.Index]
+	return cmp.Or(d.crawlers[entry], d.unproved)
 }
 
 // Entry returns the bot that a crawler stands for.

@@ -87,8 +87,8 @@ func newWorld(t testing.TB, robots string, options policy.Options) *world {
 	w.dns.Host("crawl-1.googlebot.com", google)
 	w.dns.Fail(outage)
 	catalog, err := agent.NewCatalog(
-		agent.Amendment{Name: "PartnerBot", Addresses: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/28")}},
-		agent.Amendment{Name: "OwnMonitor", Purpose: agent.Monitor, Addresses: []netip.Prefix{netip.MustParsePrefix("192.0.2.16/28")}},
+		agent.Amendment{Name: "PartnerBot", Addresses: []string{"192.0.2.0/28"}},
+		agent.Amendment{Name: "OwnMonitor", Purpose: agent.Monitor, Addresses: []string{"192.0.2.16/28"}},
 	)
 	must(t, err)
 	start := w.now

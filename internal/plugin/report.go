@@ -10,6 +10,7 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/finding"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/report"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
 // Report sends the traffic report on a schedule, to a folder, a webhook or both.
@@ -33,14 +34,14 @@ func (r *Report) Check() error {
 	switch {
 	case r.Every != 0 && time.Duration(r.Every) < time.Second:
 		return errors.New("report: every is too short; accepted: 1s or more")
-	case r.Webhook != "" && !hasPlaceholder(r.Webhook) && !policy.IsWebURL(r.Webhook):
+	case r.Webhook != "" && !hasPlaceholder(r.Webhook) && !text.IsWebURL(r.Webhook):
 		// The URL is left out, as a webhook's is often a secret.
 		return errors.New("report: bad webhook; accepted: an http:// or https:// URL")
 	case r.WebhookFormat != "" && r.WebhookFormat != report.JSON && r.WebhookFormat != report.Text:
 		return fmt.Errorf("report: unknown webhook format %q; accepted: json, text", r.WebhookFormat)
 	case r.WebhookFormat != "" && r.Webhook == "":
 		return errors.New("report: a webhook format needs a webhook")
-	case policy.IsWebURL(r.To):
+	case text.IsWebURL(r.To):
 		return errors.New("report: to takes a folder, not a URL; for that, write: webhook URL")
 	case mailAddress.MatchString(r.To):
 		return fmt.Errorf("report: to takes a folder, and %q is a mail address; no mail is sent, so use a webhook, or write ./%[1]s for a folder of that name", r.To)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
 func isContact(s string) bool {
@@ -23,10 +24,4 @@ func (p *Policy) FeedOn(name string) string {
 	return p.feedTarget
 }
 
-func isLink(s string) bool { return IsWebURL(s) || strings.HasPrefix(s, "/") }
-
-// IsWebURL reports whether s is an http:// or https:// URL with a host.
-func IsWebURL(s string) bool {
-	u, err := url.Parse(s)
-	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
-}
+func isLink(s string) bool { return text.IsWebURL(s) || strings.HasPrefix(s, "/") }
