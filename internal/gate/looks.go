@@ -95,11 +95,16 @@ func (g *Gate) metadataArrives(v *visit.Visit) bool {
 }
 
 func (g *Gate) noteMetadata(v *visit.Visit) {
-	if v.Kind == agent.Person && v.HTTPS && v.Site.MetadataNoteDue(v.Proxied, v.Time) &&
-		v.Has(visit.FetchDest) && v.Has(visit.FetchMode) && v.Has(visit.FetchSite) {
-		v.Site.MetadataNoted(v.Proxied, v.Time)
-		g.Ledger.Mark(ledger.MetadataArrives, metadataKey(v), v.Time.Add(metadataMemory))
+	if v.Kind != agent.Person || !v.HTTPS {
+		return
 	}
+	v.Site.NoteMetadata(v.Proxied, v.Time, func() bool {
+		sent := v.Has(visit.FetchDest) && v.Has(visit.FetchMode) && v.Has(visit.FetchSite)
+		if sent {
+			g.Ledger.Mark(ledger.MetadataArrives, metadataKey(v), v.Time.Add(metadataMemory))
+		}
+		return sent
+	})
 }
 
 // checkClientHints needs no arming: a proxy may drop the hints, but does not make them up.

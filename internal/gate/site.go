@@ -15,14 +15,14 @@ func (g *Gate) needRules(r *request) (changed bool) {
 		return false
 	}
 	before := r.Site.Robots()
-	r.Site = g.Sites.Need(r.ctx, r.Site, demandOf(r.Visit), dueSource(r.server, r.Visit))
+	r.Site = g.Sites.Need(r.ctx, r.Site, demandOf(r.Visit), sourceFor(r.server, r.Visit))
 	return r.Site.Robots() != before
 }
 
 // wantRules is needRules for the sake of later requests, and does not wait.
 func (g *Gate) wantRules(r *request) {
 	if g.Sites != nil {
-		g.Sites.Want(r.Site, demandOf(r.Visit), dueSource(r.server, r.Visit))
+		g.Sites.Want(r.Site, demandOf(r.Visit), sourceFor(r.server, r.Visit))
 	}
 }
 
@@ -30,21 +30,15 @@ func demandOf(v *visit.Visit) site.Demand {
 	return site.Demand{Time: v.Time, Client: v.Peer, Verified: v.Proof == verify.Verified}
 }
 
-// dueSource spares most requests the making of a source.
-func dueSource(x Server, v *visit.Visit) site.Source {
-	if !v.Site.Due(v.Time) {
-		return nil
-	}
-	return sourceFor(x, v)
-}
-
-// sourceFor returns nil unless v may set off a fetch. An address with a ban or an allowance
+// sourceFor gives nil unless v may set off a fetch. An address with a ban or an allowance
 // does not, nor does our own fetch when it comes back through a proxy.
-func sourceFor(x Server, v *visit.Visit) site.Source {
-	if v.Standing != (ledger.Standing{}) || v.UserAgent == site.FetchAgent && v.Target == site.Path {
-		return nil
+func sourceFor(x Server, v *visit.Visit) func() site.Source {
+	return func() site.Source {
+		if v.Standing != (ledger.Standing{}) || v.UserAgent == site.FetchAgent && v.Target == site.Path {
+			return nil
+		}
+		return x.Robots(v)
 	}
-	return x.Robots(v)
 }
 
 // serveRobots lets the site answer a request for robots.txt, with what opt_out adds.

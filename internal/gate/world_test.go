@@ -161,7 +161,7 @@ func owner(word decide.Override) detail {
 var noExemptions = header("Test-No-Exemptions", "on")
 
 func (w *world) edit(robots string) {
-	w.site = site.New(w.site.Name, w.site.Robots().Next([]byte(robots), w.now))
+	w.site = site.New(w.site.Name, w.site.Robots().Next(site.NewRobots([]byte(robots)), w.now))
 }
 
 type detail func(*visit.Visit)

@@ -129,7 +129,7 @@ func (c *Cache) Fixed(host string, now time.Time, load func(name string) (*Robot
 		if err != nil {
 			return nil, err
 		}
-		c.install(s, &Robots{version: c.amended(s, robots.own), own: robots.own})
+		c.install(s, c.amended(s, robots.own))
 	}
 	return s.current.Load(), nil
 }

@@ -67,7 +67,7 @@ func (c *Cache) restore(s *Site) {
 	}
 	held, now := s.Robots(), c.opts.Now()
 	if stored != nil {
-		held = stored.next(c.amended(s, stored.own), stored.own, now) // opt_out may have changed
+		held = stored.Next(c.amended(s, stored.own), now) // opt_out may have changed
 		held.missingSince, s.stored = stored.missingSince, stored
 	}
 	c.update(s, held, now)

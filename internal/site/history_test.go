@@ -59,7 +59,7 @@ func TestTwoDirectivesForOneHostKeepTheirOwnHistories(t *testing.T) {
 }
 
 func TestACommentIsNoEdit(t *testing.T) {
-	r := NewRobots([]byte(closed)).Next([]byte("# made at noon\r\n"+strings.ReplaceAll(closed, "\n", " \r\n")), time.Now())
+	r := NewRobots([]byte(closed)).Next(NewRobots([]byte("# made at noon\r\n"+strings.ReplaceAll(closed, "\n", " \r\n"))), time.Now())
 	if len(r.earlier) != 0 {
 		t.Errorf("%d earlier versions, want none", len(r.earlier))
 	}

@@ -70,7 +70,7 @@ func TestBrowsersThatInventHostsStarveNoRealOne(t *testing.T) {
 		var calls atomic.Int32
 		want := func(name string, from int) *Site {
 			s := c.Get(name, time.Now())
-			c.Want(s, Demand{Time: time.Now(), Client: client(from)}, counted(&calls, serving(closed)))
+			c.Want(s, Demand{Time: time.Now(), Client: client(from)}, given(counted(&calls, serving(closed))))
 			synctest.Wait()
 			return s
 		}
@@ -135,7 +135,7 @@ func TestAVerifiedCrawlerHasItsHostAskedWhateverTheBudget(t *testing.T) {
 		for n := range 100 {
 			need(c, tenant(n), n, serving(open))
 		}
-		if !isClosed(c.Need(t.Context(), c.Get(tenant(100), time.Now()), Demand{Time: time.Now(), Verified: true}, serving(closed))) {
+		if !isClosed(c.Need(t.Context(), c.Get(tenant(100), time.Now()), Demand{Time: time.Now(), Verified: true}, given(serving(closed)))) {
 			t.Error("it has not")
 		}
 	})

@@ -34,14 +34,15 @@ func (s *Site) Due(now time.Time) bool {
 	return (now.UnixNano() >= s.dueAt.Load() || clockSetBack) && s.asking.Load() == nil
 }
 
-// Want starts whatever is due to bring the rules of s up to date. With a nil source it looks only in the store.
-func (c *Cache) Want(s *Site, d Demand, source Source) {
+// Want starts whatever is due to bring the rules of s up to date. It calls source only if a
+// fetch is due, and before it returns. If that gives nil, it looks only in the store.
+func (c *Cache) Want(s *Site, d Demand, source func() Source) {
 	s.firstRestore.Do(func() { c.startRestoring(s) })
 	c.startAsking(s, d, source, false)
 }
 
 // Need is Want with a short wait for the result. It returns the site as it then is.
-func (c *Cache) Need(ctx context.Context, s *Site, d Demand, source Source) *Site {
+func (c *Cache) Need(ctx context.Context, s *Site, d Demand, source func() Source) *Site {
 	s.firstRestore.Do(func() { c.startRestoring(s) })
 	// A stored copy may show that the host is genuine, which frees its fetch of any budget.
 	s.restoring.await(ctx, overdueWait)
@@ -57,13 +58,14 @@ func (c *Cache) Need(ctx context.Context, s *Site, d Demand, source Source) *Sit
 }
 
 // startAsking fetches the rules of s if they are due, unless s may be invented and the budget for that is spent.
-func (c *Cache) startAsking(s *Site, d Demand, source Source, awaited bool) {
-	if source == nil {
+func (c *Cache) startAsking(s *Site, d Demand, newSource func() Source, awaited bool) {
+	if !s.Due(d.Time) {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.Due(d.Time) {
+	source := newSource()
+	if source == nil || !s.Due(d.Time) {
 		return
 	}
 	kind, period, patience := laterFetch, min(time.Minute, c.opts.Refresh), time.Duration(0)

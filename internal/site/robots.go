@@ -96,15 +96,9 @@ func NewRobots(body []byte) *Robots {
 	return &Robots{version: v, own: v}
 }
 
-// Next returns the copy in force once the site serves body.
-func (r *Robots) Next(body []byte, now time.Time) *Robots {
-	v := versionOf(body)
-	return r.next(v, v, now)
-}
-
-// next puts another file in force. The one that it replaces stays for the time of grace.
-func (r *Robots) next(published, own *version, now time.Time) *Robots {
-	next := &Robots{version: published, own: own, earlier: r.earlier}
+// Next returns the copy in force once the file of next has replaced r's, which stays for the time of grace.
+func (r *Robots) Next(next *Robots, now time.Time) *Robots {
+	next = &Robots{version: next.version, own: next.own, earlier: r.earlier}
 	if r.isCopy() {
 		next.remember(r.version, now)
 	}

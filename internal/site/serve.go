@@ -16,8 +16,7 @@ import (
 type Read struct {
 	Demand
 	Request *http.Request
-	// Source is nil if this client may set off no fetch. It is wanted even if the site is not due, as a read can make it so.
-	Source Source
+	Source  func() Source // as for [Cache.Want]
 	// Next lets the site answer. With an error comes the status that the client would get for it.
 	Next func(http.ResponseWriter, *http.Request) (status int, err error)
 }

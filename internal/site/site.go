@@ -39,9 +39,9 @@ type state struct {
 	distinct    atomic.Bool // no other host of its pool had these rules before it
 	readsHidden atomic.Bool
 	seen        atomic.Int64 // when it was last asked for, in Unix seconds
-	// Direct and proxied requests are told apart, so that a visit that goes round
-	// a CDN does not vouch for what comes through it.
-	metadataUntil [2]atomic.Int64
+	// When browsers' fetch metadata was last noted, in Unix seconds. A visit that
+	// goes round a CDN must not vouch for what comes through it.
+	notedDirect, notedProxied atomic.Int64
 
 	askedAt, dueAt    atomic.Int64 // Unix nanoseconds, written under mu
 	patience          atomic.Int64 // how long requests wait for asking, if they have a copy to go by
@@ -87,6 +87,18 @@ func (s *Site) RulesUnavailable() bool { return s.Robots() == notYet }
 
 // ReadsHidden reports whether requests for /robots.txt go round the gate.
 func (s *Site) ReadsHidden() bool { return s.readsHidden.Load() }
+
+// NoteMetadata calls note until it succeeds, and then rests for ten minutes, so that few requests write to the ledger.
+func (s *Site) NoteMetadata(proxied bool, now time.Time, note func() bool) {
+	const rest = 10 * 60
+	last := &s.notedDirect
+	if proxied {
+		last = &s.notedProxied
+	}
+	if since := now.Unix() - last.Load(); (since >= rest || since < 0) && note() {
+		last.Store(now.Unix())
+	}
+}
 
 // OwnScope is the Scope that the host would have if the config named it.
 func (s *Site) OwnScope() ledger.Scope { return ledger.ScopeOf(ledger.SiteOf(s.Name)) }

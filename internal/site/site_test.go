@@ -75,8 +75,10 @@ func counted(calls *atomic.Int32, source Source) Source {
 
 func client(n int) netip.Addr { return netip.AddrFrom4([4]byte{203, 0, byte(n >> 8), byte(n)}) }
 
+func given(source Source) func() Source { return func() Source { return source } }
+
 func need(c *Cache, name string, from int, source Source) *Site {
-	return c.Need(context.Background(), c.Get(name, time.Now()), Demand{Time: time.Now(), Client: client(from)}, source)
+	return c.Need(context.Background(), c.Get(name, time.Now()), Demand{Time: time.Now(), Client: client(from)}, given(source))
 }
 
 // load is a bot's request, and whatever it sets off that takes no time.
@@ -89,7 +91,7 @@ func load(c *Cache, name string, source Source) *Site {
 // read is a client's request for the robots.txt of a.test. It gets body, and the gate's own request what source gives.
 func read(c *Cache, body string, source Source) {
 	_ = c.Serve(httptest.NewRecorder(), c.Get("a.test", time.Now()), Read{
-		Demand: Demand{Time: time.Now(), Client: client(1)}, Source: source,
+		Demand: Demand{Time: time.Now(), Client: client(1)}, Source: given(source),
 		Request: httptest.NewRequest(http.MethodGet, "http://a.test/robots.txt", nil),
 		Next: func(w http.ResponseWriter, _ *http.Request) (int, error) {
 			fmt.Fprint(w, body)
@@ -241,5 +243,29 @@ func TestAKnownHostCostsNoAllocation(t *testing.T) {
 	})
 	if allocations != 0 {
 		t.Errorf("%v allocations", allocations)
+	}
+}
+
+func TestMetadataIsNotedOnceInTenMinutesForEachWayIn(t *testing.T) {
+	s, start := New("a.test", nil), time.Now()
+	for i, step := range []struct {
+		at                    time.Duration
+		proxied, sent, wanted bool
+	}{
+		{0, false, false, true},
+		{0, false, true, true},
+		{9 * time.Minute, false, true, false},
+		{9 * time.Minute, true, true, true},
+		{10 * time.Minute, false, true, true},
+		{-time.Hour, false, true, true}, // the clock was set back
+	} {
+		called := false
+		s.NoteMetadata(step.proxied, start.Add(step.at), func() bool {
+			called = true
+			return step.sent
+		})
+		if called != step.wanted {
+			t.Errorf("step %d: called = %v", i, called)
+		}
 	}
 }

@@ -40,7 +40,7 @@ func (c *Cache) answered(s *Site, held *Robots, now time.Time) *Robots {
 	if lost && now.Sub(held.missingSince) < min(max(10*c.opts.Refresh, soon), 10*time.Minute) {
 		return held
 	}
-	return held.next(c.amended(s, s.answer.version), s.answer.version, now)
+	return held.Next(c.amended(s, s.answer.version), now)
 }
 
 func (c *Cache) install(s *Site, robots *Robots) {
@@ -52,11 +52,11 @@ func (c *Cache) install(s *Site, robots *Robots) {
 	c.weigh(s)
 }
 
-// amended returns the file that is published in place of own. What the gate cannot publish, it does not enforce.
-func (c *Cache) amended(s *Site, own *version) *version {
+// amended returns own with the file that is published in its place. What the gate cannot publish, it does not enforce.
+func (c *Cache) amended(s *Site, own *version) *Robots {
 	if c.opts.Amend == nil || s.ReadsHidden() || s.answer.outcome == moved && !own.binds() {
-		return own
+		return &Robots{version: own, own: own}
 	}
 	body, _ := c.opts.Amend(own.body) // lint tells the owner of the error
-	return versionOf(body)
+	return &Robots{version: versionOf(body), own: own}
 }
