@@ -206,3 +206,43 @@ func TestLargeFilesStayWithinTheCap(t *testing.T) {
 		}
 	})
 }
+
+func TestReadersOfAHostPastTheBudgetDoNotEachTryAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, made := newCache(t, nil), 0
+		want := func(name string) {
+			c.Want(c.Get(name, time.Now()), Demand{Time: time.Now(), Client: client(1)}, func() Source {
+				made++
+				return serving(closed)
+			})
+			synctest.Wait()
+		}
+		for n := range 2 * networkFetches {
+			want(tenant(n))
+		}
+		made = 0
+		for range 100 {
+			want("busy.pool.test")
+		}
+		if made != 1 {
+			t.Errorf("%d tries, each under the lock of the whole pool", made)
+		}
+	})
+}
+
+func TestAClientThatMaySetOffNoFetchTakesNoLock(t *testing.T) {
+	c := newCache(t, nil)
+	s := c.Get("a.test", time.Now())
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		c.Want(s, Demand{Time: time.Now()}, given(nil))
+	}()
+	select {
+	case <-done:
+	case <-time.After(10 * time.Second):
+		t.Error("it waits for the site's mutex")
+	}
+}

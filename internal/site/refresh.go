@@ -38,7 +38,10 @@ func (s *Site) Due(now time.Time) bool {
 // fetch is due, and before it returns. If that gives nil, it looks only in the store.
 func (c *Cache) Want(s *Site, d Demand, source func() Source) {
 	s.firstRestore.Do(func() { c.startRestoring(s) })
-	c.startAsking(s, d, source, false)
+	// Otherwise every reader of a host that is past its budget would take the pool's lock.
+	if s.Due(d.Time) && d.Time.Sub(time.Unix(0, s.skippedAt.Load())).Abs() >= soon {
+		c.startAsking(s, d, source(), false)
+	}
 }
 
 // Need is Want with a short wait for the result. It returns the site as it then is.
@@ -46,7 +49,9 @@ func (c *Cache) Need(ctx context.Context, s *Site, d Demand, source func() Sourc
 	s.firstRestore.Do(func() { c.startRestoring(s) })
 	// A stored copy may show that the host is genuine, which frees its fetch of any budget.
 	s.restoring.await(ctx, overdueWait)
-	c.startAsking(s, d, source, true)
+	if s.Due(d.Time) {
+		c.startAsking(s, d, source(), true)
+	}
 	s.asking.await(ctx, time.Duration(s.patience.Load()))
 	if s.RulesUnavailable() {
 		s.asking.await(ctx, firstWait)
@@ -58,14 +63,13 @@ func (c *Cache) Need(ctx context.Context, s *Site, d Demand, source func() Sourc
 }
 
 // startAsking fetches the rules of s if they are due, unless s may be invented and the budget for that is spent.
-func (c *Cache) startAsking(s *Site, d Demand, newSource func() Source, awaited bool) {
-	if !s.Due(d.Time) {
+func (c *Cache) startAsking(s *Site, d Demand, source Source, awaited bool) {
+	if source == nil {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	source := newSource()
-	if source == nil || !s.Due(d.Time) {
+	if !s.Due(d.Time) {
 		return
 	}
 	kind, period, patience := laterFetch, min(time.Minute, c.opts.Refresh), time.Duration(0)
@@ -85,6 +89,9 @@ func (c *Cache) startAsking(s *Site, d Demand, newSource func() Source, awaited 
 	// Reading a file costs the site nothing, if no probe goes with it.
 	if !fits && c.opts.File == "" {
 		s.firstSkipped = cmp.Or(s.firstSkipped, d.Time)
+		if !awaited {
+			s.skippedAt.Store(d.Time.UnixNano())
+		}
 		return
 	}
 	if s.history == unreadable {

@@ -44,6 +44,7 @@ type state struct {
 	notedDirect, notedProxied atomic.Int64
 
 	askedAt, dueAt    atomic.Int64 // Unix nanoseconds, written under mu
+	skippedAt         atomic.Int64 // when a fetch that nobody waits for last did not fit its budget
 	patience          atomic.Int64 // how long requests wait for asking, if they have a copy to go by
 	asking, restoring task
 	firstRestore      sync.Once
