@@ -18,7 +18,7 @@ const (
 	// counts compiledFactor times its length, once however many sites share it.
 	maxCacheBytes  = 16 << 20
 	siteBytes      = 768
-	compiledFactor = 4
+	compiledFactor = 5
 )
 
 // CacheOptions configure a Cache.
