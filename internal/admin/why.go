@@ -166,8 +166,8 @@ func describedAs(label string) func(*ledger.Refusal) bool {
 	known := map[string]bool{}
 	return func(r *ledger.Refusal) bool {
 		if _, tried := known[r.Agent]; !tried && len(known) < maxDescribed && r.Kind == agent.Person.String() && strings.Contains(label, " ") {
-			description := agent.Describe(r.Agent)
-			known[r.Agent] = strings.EqualFold(description.String(), label) || strings.EqualFold(description.Browser, label)
+			rest, found := strings.CutPrefix(strings.ToLower(agent.Describe(r.Agent)), strings.ToLower(label))
+			known[r.Agent] = found && (rest == "" || strings.HasPrefix(rest, " on ") || strings.HasPrefix(rest, " ("))
 		}
 		return known[r.Agent]
 	}

@@ -358,7 +358,7 @@ func TestDescribe(t *testing.T) {
 		chrome: "Chrome 141 on Windows 10",
 		"":     "unknown client",
 	} {
-		if got := Describe(ua).String(); got != want {
+		if got := Describe(ua); got != want {
 			t.Errorf("%q: got %q, want %q", ua, got, want)
 		}
 	}

@@ -18,7 +18,7 @@ const (
 
 var kindNames = []string{"person", "helper", "crawler"}
 
-func (k Kind) String() string { return nameOf(kindNames, "Kind", k) }
+func (k Kind) String() string { return kindNames[k] }
 
 // MarshalText implements [encoding.TextMarshaler].
 func (k Kind) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
@@ -65,7 +65,7 @@ func (p Purpose) Kind() Kind {
 	return Crawler
 }
 
-func (p Purpose) String() string { return nameOf(purposeNames, "Purpose", p) }
+func (p Purpose) String() string { return purposeNames[p] }
 
 // MarshalText implements [encoding.TextMarshaler].
 func (p Purpose) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
@@ -74,13 +74,6 @@ func (p Purpose) MarshalText() ([]byte, error) { return []byte(p.String()), nil 
 // so that a person's record survives a round trip.
 func (p *Purpose) UnmarshalText(text []byte) error {
 	return parseName(purposeNames, "purpose", text, p)
-}
-
-func nameOf[T ~uint8](names []string, typeName string, value T) string {
-	if int(value) >= len(names) {
-		return fmt.Sprintf("%s(%d)", typeName, uint8(value))
-	}
-	return names[value]
 }
 
 func parseName[T ~uint8](names []string, what string, text []byte, into *T) error {

@@ -50,7 +50,7 @@ func explain(ctx context.Context, directory *directory.Directory, p *policy.Poli
 	e := explanation{
 		Verdict: v.Outcome, Reason: v.Reason, Rule: v.Rule.Text, Line: v.Rule.Line,
 		Kind: v.Kind, Name: v.Name, Purpose: v.Purpose, Version: v.Version, Contact: v.Contact,
-		Software: agent.Describe(v.UserAgent).String(), Proof: v.Proof, Disguise: v.Disguise, Exemption: v.Exemption,
+		Software: agent.Describe(v.UserAgent), Proof: v.Proof, Disguise: v.Disguise, Exemption: v.Exemption,
 		Steps: steps(p, v),
 	}
 	if v.Outcome == reason.Refused {

@@ -15,7 +15,7 @@ import (
 func clientOf(r *tally.Row, userAgent string) Client {
 	c := Client{Kind: r.Kind, Name: r.Name, Purpose: r.Purpose, Proof: r.Proof}
 	if r.Kind == agent.Person {
-		c.Browser, c.UserAgent = agent.Describe(userAgent).String(), userAgent
+		c.Browser, c.UserAgent = agent.Describe(userAgent), userAgent
 	}
 	return c
 }
