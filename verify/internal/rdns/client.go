@@ -74,9 +74,14 @@ func (c *Client) query(ctx context.Context, name string, kind uint16) (*dns.Msg,
 }
 
 func ask(ctx context.Context, server, name string, kind uint16, patience time.Duration) (*dns.Msg, error) {
-	// The answers are short, so there is no need of EDNS, which some home routers do not know.
-	query := new(dns.Msg).SetQuestion(name, kind)
+	// With EDNS, a name that has many addresses needs no TCP. This size avoids IP fragmentation on nearly every path.
+	query := new(dns.Msg).SetQuestion(name, kind).SetEdns0(1232, false)
 	reply, err := exchange(ctx, "udp", server, query, patience)
+	if err == nil && reply.Rcode == dns.RcodeFormatError {
+		// Some home routers do not know EDNS.
+		query.Extra = nil
+		reply, err = exchange(ctx, "udp", server, query, patience)
+	}
 	// A reply that was cut inside a record comes with an error.
 	if reply != nil && reply.Truncated {
 		reply, err = exchange(ctx, "tcp", server, query, patience)
@@ -88,8 +93,7 @@ func ask(ctx context.Context, server, name string, kind uint16, patience time.Du
 }
 
 func exchange(ctx context.Context, network, server string, query *dns.Msg, patience time.Duration) (*dns.Msg, error) {
-	// Some resolvers send more than the 512 bytes that they may.
-	client := dns.Client{Net: network, Timeout: patience, UDPSize: dns.DefaultMsgSize}
+	client := dns.Client{Net: network, Timeout: patience}
 	conn, err := client.DialContext(ctx, server)
 	if err != nil {
 		return nil, err

@@ -76,6 +76,26 @@ func TestClearAnswers(t *testing.T) {
 			delegate(s)
 			s.Tamper(func(_, reply *dns.Msg) { reply.Answer = reply.Answer[:1] })
 		}, Confirmed},
+		"delegated, by a forwarder that denies a name with a slash": {func(s *dnstest.Server) {
+			delegate(s)
+			s.Tamper(func(query, reply *dns.Msg) {
+				if strings.Contains(query.Question[0].Name, "/") {
+					reply.Rcode, reply.Answer = dns.RcodeNameError, nil
+				}
+			})
+		}, Confirmed},
+		"a pool of addresses, by a forwarder that cuts a reply and does not say so": {func(s *dnstest.Server) {
+			for i := range 40 {
+				s.Forward(host, fmt.Sprint("198.51.100.", i))
+			}
+			s.Host(host, ip)
+			s.Tamper(func(query, reply *dns.Msg) {
+				if query.IsEdns0() == nil {
+					reply.Truncate(dns.MinMsgSize)
+					reply.Truncated = false
+				}
+			})
+		}, Confirmed},
 		"too long for UDP": {func(s *dnstest.Server) {
 			for i := range 60 {
 				s.PTR(ip, fmt.Sprintf("%s%d.hosting.example", strings.Repeat("x", 50), i))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,16 +20,24 @@ const (
 // resolve returns the values of one type at name, following aliases, which is
 // how RFC 2317 delegates reverse zones. No values and no error is a clear no.
 func (c *Client) resolve(ctx context.Context, name string, kind uint16) ([]string, time.Duration, error) {
-	ttl := time.Duration(math.MaxInt64)
+	reply, ttl := new(dns.Msg), time.Duration(math.MaxInt64)
+	// Records of other names prove nothing about this one.
+	relevant := func(record dns.RR) bool {
+		h := record.Header()
+		return strings.EqualFold(h.Name, name) && (h.Rrtype == kind || h.Rrtype == dns.TypeCNAME)
+	}
 	for range maxAliases + 1 {
-		reply, err := c.query(ctx, name, kind)
-		if err != nil {
-			return nil, 0, err
+		// A resolver may stop at an alias. Its target is then asked for by name,
+		// so that a reply which merely ends early is not taken for a no.
+		if !slices.ContainsFunc(reply.Answer, relevant) {
+			var err error
+			if reply, err = c.query(ctx, name, kind); err != nil {
+				return nil, 0, err
+			}
 		}
 		values := map[uint16][]string{}
 		for _, record := range reply.Answer {
-			// Records of other names prove nothing about this one.
-			if h := record.Header(); strings.EqualFold(h.Name, name) && (h.Rrtype == kind || h.Rrtype == dns.TypeCNAME) {
+			if h := record.Header(); relevant(record) {
 				values[h.Rrtype], ttl = append(values[h.Rrtype], dns.Field(record, 1)), min(ttl, seconds(h.Ttl))
 			}
 		}
@@ -38,8 +47,6 @@ func (c *Client) resolve(ctx context.Context, name string, kind uint16) ([]strin
 		case values[dns.TypeCNAME] == nil:
 			return nil, min(ttl, negativeTTL(reply)), nil
 		}
-		// A resolver may stop at an alias. So its target is asked for by name,
-		// and a reply which merely ends early is not taken for a no.
 		name = values[dns.TypeCNAME][0]
 	}
 	return nil, 0, errors.New("too many aliases")
