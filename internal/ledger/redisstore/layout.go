@@ -50,41 +50,14 @@ func newScript(name string) *redis.Script {
 	return redis.NewScript(constants + string(prelude) + string(source))
 }
 
-// layout names the keys under one prefix. The prefix is their hash tag, which
-// puts them on one node of a cluster, where a script can reach them all.
-type layout string
-
-// keys returns the version's key, which every script takes first, and then the named ones.
-func (l layout) keys(names ...string) []string {
-	keys := []string{"{" + string(l) + "}:layout"}
-	for _, name := range names {
-		keys = append(keys, "{"+string(l)+"}:"+keySpace+":"+name)
-	}
-	return keys
-}
-
-// sortedSet is a sorted set that a server reads in full when it joins.
-type sortedSet struct {
-	name string
-	kind kind
-}
-
-var sortedSets = func() []sortedSet {
-	all := []sortedSet{
-		{"bans:permanent", banKind}, {"bans:timed", banKind},
-		{"refusals:plain", refusalKind}, {"refusals:doubtful", refusalKind}, {"refusals:flagged", refusalKind},
-	}
+// sortedSets are what a server reads in full when it joins, in the order that exchange.lua
+// expects. Each name begins with the letter of its records' kind.
+var sortedSets = func() []string {
+	all := []string{"bans:permanent", "bans:timed", "refusals:plain", "refusals:doubtful", "refusals:flagged"}
 	for fact := range ledger.FactKinds {
-		all = append(all, sortedSet{"marks:" + strconv.Itoa(fact), markKind})
+		all = append(all, "marks:"+strconv.Itoa(fact))
 	}
 	return all
 }()
 
-// exchangeKeys is in the order that exchange.lua expects.
-func (l layout) exchangeKeys() []string {
-	names := []string{"head", "log", "bans:expiry"}
-	for _, set := range sortedSets {
-		names = append(names, set.name)
-	}
-	return l.keys(names...)
-}
+var exchangeKeys = append([]string{"head", "log", "bans:expiry"}, sortedSets...)

@@ -2,7 +2,6 @@ package redisstore
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -20,20 +19,15 @@ const (
 	maxNote = 9 << 20
 )
 
-func notesKey(name string) string {
-	folder, _, _ := strings.Cut(name, "/")
-	return "notes:" + folder
-}
-
 func (s *Store) putNotes(ctx context.Context, notes []ledger.Note) error {
 	folders := map[string][]any{}
 	for _, note := range notes {
-		key, expires := notesKey(note.Name), min(max(note.Expires.UnixMilli(), 0), maxSeconds*1000)
+		key, expires := "notes:"+note.Folder(), min(max(note.Expires.UnixMilli(), 0), maxSeconds*1000)
 		folders[key] = append(folders[key], fmt.Appendf(nil, "%s\x00%0*d%s", note.Name, expirySize, expires, note.Value))
 	}
 	for key, records := range folders {
 		args := append([]any{s.now().Unix(), maxFolderBytes}, records...)
-		if _, err := s.conn.run(ctx, putNotesScript, s.layout.keys(key, key+"/expiry", key+"/size"), args...); err != nil {
+		if _, err := s.run(ctx, putNotesScript, []string{key, key + "/expiry", key + "/size"}, args...); err != nil {
 			return err
 		}
 	}
@@ -44,11 +38,11 @@ func (s *Store) putNotes(ctx context.Context, notes []ledger.Note) error {
 func (s *Store) Notes(ctx context.Context, prefix string) (notes []ledger.Note, _ error) {
 	if s.down.Load() {
 		// A flood of new hosts must not become a flood of dials.
-		return nil, s.conn.explain(errors.New("it is unavailable"))
+		return nil, s.explain("it is unavailable")
 	}
-	keys, now := s.layout.keys(notesKey(prefix)), s.now()
+	keys, now := []string{"notes:" + ledger.Note{Name: prefix}.Folder()}, s.now()
 	for from, size := prefix, 0; size <= maxFolderBytes; {
-		page, err := s.conn.run(ctx, pageScript, keys, maxNote, "["+from, "("+prefix+"\xff\xff", "BYLEX", "LIMIT", 0, notePage)
+		page, err := s.run(ctx, pageScript, keys, maxNote, "["+from, "("+prefix+"\xff\xff", "BYLEX", "LIMIT", 0, notePage)
 		if err != nil {
 			return nil, err
 		}

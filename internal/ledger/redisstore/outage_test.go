@@ -105,7 +105,7 @@ func TestAnEvictedKeyIsFilledAgain(t *testing.T) {
 	a.MustSync()
 	for _, name := range f.keys() {
 		f.do("DEL", name)
-		f.Advance(maxPause)
+		f.Advance(refillEvery)
 		a.MustSync()
 		f.join().WantBans(1, 2)
 	}
@@ -179,7 +179,7 @@ func TestARedisThatEvictsIsNotRefilledWithoutEnd(t *testing.T) {
 	want(t, "the store's error is kept", a.StoreError() != nil, true)
 
 	f.do("CONFIG", "SET", "maxmemory", 0)
-	f.Advance(3 * maxPause)
+	f.Advance(freeRefills * refillEvery)
 	f.recover(a, b)
 	f.join().WantBanCount(5000)
 	want(t, "the store's error", a.StoreError(), nil)
@@ -278,7 +278,7 @@ func TestServersAgreeAfterAnyHistory(t *testing.T) {
 				banned[n] = true
 			}
 		}
-		f.Advance(3 * maxPause)
+		f.Advance(freeRefills * refillEvery)
 		f.recover(servers...)
 		for _, s := range append(servers, f.join()) {
 			for n, last := range banned {

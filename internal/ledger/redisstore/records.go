@@ -154,23 +154,16 @@ func (d *decoder) entry(records string, repeat bool) {
 	}
 }
 
+// record passes over kinds that it does not know, and counts what it cannot read.
 func (d *decoder) record(k kind, body string) {
-	ok := true
-	switch k {
-	case banKind:
-		ok = d.ban(body)
-	case markKind:
-		ok = d.mark(body)
-	case refusalKind:
-		ok = d.refusal(body)
-	case countsKind:
-		ok = d.counts(body)
-	case chargesKind:
-		ok = d.charges(body)
-	}
-	if !ok {
+	if read, known := readers[k]; known && !read(d, body) {
 		d.junk++
 	}
+}
+
+var readers = map[kind]func(*decoder, string) bool{
+	banKind: (*decoder).ban, refusalKind: (*decoder).refusal, markKind: (*decoder).mark,
+	countsKind: (*decoder).counts, chargesKind: (*decoder).charges,
 }
 
 func readJSON[T ledger.Ban | ledger.Refusal](body string, header int) (*T, bool) {

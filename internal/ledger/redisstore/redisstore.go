@@ -8,15 +8,15 @@ package redisstore
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
 	"log/slog"
-	"strconv"
+	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/time/rate"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/lru"
@@ -26,12 +26,15 @@ const (
 	tokenSize = 8
 	// maxWriters is how many other servers' batch numbers are remembered.
 	maxWriters = 16_384
+
+	// A Redis that evicts at its memory limit loses each refill at once, and would be sent them without end.
+	freeRefills, refillEvery = 4, 2 * time.Minute
 )
 
 // Store is a ledger.Store. It connects only from its first use on.
 type Store struct {
-	conn   connection
-	layout layout
+	config *config
+	client func() redis.UniversalClient
 	now    func() time.Time
 	logger *slog.Logger
 	down   atomic.Bool // the last Exchange failed
@@ -42,42 +45,40 @@ type Store struct {
 	lastOut       *ledger.Changes
 	batches       *lru.Table[uint64, uint64] // the last that was read, by writer
 	read, written position
-	load          *load // nil once the sets have been read
-	refills       refills
+	load          load
+	lost          bool // and not yet refilled
+	refills       *rate.Limiter
 	warnedOfJunk  bool
 }
 
-// position is a place in the log. The zero position is in no log.
-type position struct {
-	number int64
-	token  string
-}
+// position is a place in the log. Only exchange.lua looks into it.
+type position struct{ number, token string }
+
+var nowhere = position{number: "0"}
 
 // New returns a store for the servers that rawURL names. It reads the
 // certificates that the URL names, and makes no connection.
 func New(rawURL string, now func() time.Time, logger *slog.Logger) (*Store, error) {
-	target, err := parseURL(rawURL)
+	config, err := parseURL(rawURL)
 	if err != nil {
 		return nil, fmt.Errorf("the Redis URL cannot be used: %w. Accepted: %s", err, acceptedForms)
 	}
-	return &Store{
-		conn: connection{target: target, logger: logger}, layout: layout(target.prefix), now: now, logger: logger,
-		writer: newToken(), batches: lru.New[uint64, uint64](maxWriters),
-	}, nil
+	s := &Store{
+		config: config, now: now, logger: logger, writer: newToken(), read: nowhere, written: nowhere,
+		batches: lru.New[uint64, uint64](maxWriters), refills: rate.NewLimiter(rate.Every(refillEvery), freeRefills),
+	}
+	s.client = sync.OnceValue(s.newClient)
+	return s, nil
 }
 
-func newToken() string {
-	var token [tokenSize]byte
-	// It never fails: the program would have ended.
-	_, _ = rand.Read(token[:])
-	return string(token[:])
-}
+// newToken need only be unique, not secret.
+func newToken() string { return string(bigEndian.AppendUint64(nil, rand.Uint64())) }
 
 // Exchange implements ledger.Store.
 func (s *Store) Exchange(ctx context.Context, out *ledger.Changes) (*ledger.Changes, error) {
 	d := &decoder{in: new(ledger.Changes), now: s.now()}
 	err := s.exchange(ctx, out, d)
-	if err == nil && s.load != nil {
+	if err == nil {
 		err = s.loadMore(ctx, d)
 	}
 	if err == nil {
@@ -85,15 +86,15 @@ func (s *Store) Exchange(ctx context.Context, out *ledger.Changes) (*ledger.Chan
 	}
 	if s.down.Store(err != nil); err == nil {
 		s.lastOut = nil
-	} else if nodes, ok := s.conn.open().(*redis.ClusterClient); ok {
+	} else if nodes, ok := s.client().(*redis.ClusterClient); ok {
 		nodes.ReloadState(ctx) // a replica may have taken over
 	}
 	if d.junk > 0 && !s.warnedOfJunk {
 		s.warnedOfJunk = true
 		s.logger.Warn("Redis holds records that cannot be read, which are passed over; does something else use this prefix?",
-			"prefix", string(s.layout))
+			"prefix", s.config.prefix)
 	}
-	d.in.More = d.in.More || s.load != nil
+	d.in.More = d.in.More || len(s.load.sets) > 0
 	return d.in, err
 }
 
@@ -106,34 +107,24 @@ func (s *Store) exchange(ctx context.Context, out *ledger.Changes, d *decoder) e
 		d.now.Unix(), s.writer, bigEndian.AppendUint64(nil, s.batch), newToken(),
 		s.read.number, s.read.token, s.written.number, s.written.token,
 	}, encode(out, d.now)...)
-	reply, err := s.conn.run(ctx, exchangeScript, s.layout.exchangeKeys(), args...)
+	reply, err := s.run(ctx, exchangeScript, exchangeKeys, args...)
 	if err != nil {
 		return err
 	}
 	const header = 5
 	if len(reply) < header {
-		return s.conn.explain(errors.New("its reply is cut short"))
+		return s.explain("its reply is cut short")
 	}
-	read, readErr := strconv.ParseInt(reply[1], 10, 64)
-	written, writtenErr := strconv.ParseInt(reply[3], 10, 64)
-	if err := errors.Join(readErr, writtenErr); err != nil {
-		return s.conn.explain(err)
-	}
-	switch reply[0] {
-	case "behind":
-		d.in.More = true
-	case "lost":
-		s.refills.wanted = true
-	}
-	if s.refills.begin(d.now) {
-		if s.read != (position{}) {
+	d.in.More, s.lost = reply[0] == "behind", s.lost || reply[0] == "lost"
+	if s.lost && s.refills.AllowN(d.now, 1) {
+		if s.read != nowhere {
 			s.logger.Info("Redis has lost data, or this server fell too far behind; comparing all records with it")
 		}
-		d.in.Resend, s.load = true, new(load)
-	} else if s.refills.wanted {
-		d.in.Lacking = s.conn.explain(errKeepsLosing)
+		d.in.Resend, s.lost, s.load = true, false, load{sets: sortedSets}
+	} else if s.lost {
+		d.in.Lacking = s.explain("it keeps losing what it is sent; give it more `maxmemory`, and set `maxmemory-policy noeviction`")
 	}
-	s.read, s.written = position{read, reply[2]}, position{written, reply[4]}
+	s.read, s.written = position{reply[1], reply[2]}, position{reply[3], reply[4]}
 	for _, entry := range reply[header:] {
 		s.readEntry(entry, d)
 	}
@@ -157,8 +148,8 @@ func (s *Store) readEntry(entry string, d *decoder) {
 
 // Claim implements ledger.Store.
 func (s *Store) Claim(ctx context.Context, name string, ttl time.Duration) (bool, error) {
-	token := rand.Text()
-	holder, err := s.conn.run(ctx, claimScript, s.layout.keys("claim:"+name), token, max(ttl.Milliseconds(), 1))
+	token := newToken()
+	holder, err := s.run(ctx, claimScript, []string{"claim:" + name}, token, max(ttl.Milliseconds(), 1))
 	return len(holder) == 1 && holder[0] == token, err
 }
 
@@ -167,8 +158,6 @@ func (s *Store) Shared() bool { return true }
 
 // Close implements ledger.Store.
 func (s *Store) Close() error {
-	_ = s.conn.open().Close() // a broken connection may fail to close, and nothing is lost by that
+	_ = s.client().Close() // a broken connection may fail to close, and nothing is lost by that
 	return nil
 }
-
-var _ ledger.Store = (*Store)(nil)

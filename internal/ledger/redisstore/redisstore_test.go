@@ -257,7 +257,7 @@ func TestJunkIsPassedOver(t *testing.T) {
 	f.writeEverything(a)
 	for _, set := range sortedSets {
 		for _, junk := range []string{"", "x", strings.Repeat("\xff", 200_000), strings.Repeat("0", banHeader) + "null"} {
-			f.do("ZADD", key(set.name), 0, junk)
+			f.do("ZADD", key(set), 0, junk)
 		}
 	}
 	f.do("ZADD", key("notes:tally"), 0, "tally/", 0, "tally/2\x00soon")

@@ -23,8 +23,9 @@ func TestURLs(t *testing.T) {
 		// A secret that is read from a file often ends in a newline.
 		p, err := parseURL(url + "\n")
 		must(t, err)
+		topology := map[bool]string{true: "+cluster"}[p.IsClusterMode] + map[bool]string{true: "+sentinel"}[p.MasterName != ""]
 		want(t, url, fmt.Sprintf("%s%v db=%d master=%s prefix=%s tls=%v %s:%s %s:%s",
-			p.topology, p.addrs, p.db, p.master, p.prefix, p.tls != nil, p.user, p.password, p.sentinelUser, p.sentinelPassword), expected)
+			topology, p.Addrs, p.DB, p.MasterName, p.prefix, p.TLSConfig != nil, p.Username, p.Password, p.SentinelUsername, p.SentinelPassword), expected)
 	}
 }
 
@@ -62,9 +63,8 @@ func TestBadURLsAreExplainedWithoutBeingQuoted(t *testing.T) {
 
 func TestNewStartsNothing(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
-	store, err := New("redis+sentinel://a.example/main", time.Now, slog.Default())
+	_, err := New("redis+sentinel://a.example/main", time.Now, slog.Default())
 	must(t, err)
-	want(t, "client", store.conn.client, nil)
 }
 
 func FuzzURL(f *testing.F) {
@@ -73,7 +73,7 @@ func FuzzURL(f *testing.F) {
 		if strings.Contains(url, "rediss") {
 			t.Skip("it may name files to read")
 		}
-		if p, err := parseURL(url); err == nil && (len(p.addrs) == 0 || strings.ContainsAny(p.prefix, "{}")) {
+		if p, err := parseURL(url); err == nil && (len(p.Addrs) == 0 || strings.ContainsAny(p.prefix, "{}")) {
 			t.Errorf("accepted as %+v", p)
 		}
 	})
