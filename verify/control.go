@@ -55,25 +55,21 @@ func (c *control) observe(err error, now time.Time) {
 	}
 }
 
-// poll starts a question if the last answer is old, and returns one to wait for. In an outage nobody waits.
-func (c *control) poll(now time.Time) *job {
+// poll reports whether the resolver works just now. If the last answer is old and mayAsk
+// is set, it starts a question. It returns one to wait for, but in an outage nobody waits.
+func (c *control) poll(now time.Time, mayAsk bool) (works bool, question *job) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.err != nil {
-		return nil
+		return false, nil
 	}
-	if now.Sub(c.ended) >= controlTTL {
+	recent := now.Sub(c.ended) < controlTTL
+	if !recent && mayAsk {
 		c.start(now)
 	}
-	return c.asking.awaitable()
-}
-
-// answers reports whether the resolver works just now.
-func (c *control) answers(now time.Time) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	overdue := c.asking != nil && c.asking.awaitable() == nil
-	return c.err == nil && !overdue && now.Sub(c.ended) < controlTTL
+	question = c.asking.awaitable()
+	overdue := c.asking != nil && question == nil
+	return recent && !overdue, question
 }
 
 func (c *control) failure() error {

@@ -19,23 +19,12 @@ type Crawler struct {
 	streak  streak
 }
 
-// Register adds a crawler. Register all of them before the Verifier's first use.
+// Register adds a crawler. Register all of them, one at a time, before the Verifier's first use.
 // Crawlers with the same lists, domains or signer share what is known about them.
 func (v *Verifier) Register(m Methods) *Crawler {
-	v.registering.Lock()
-	defer v.registering.Unlock()
-	c := &Crawler{v: v, methods: m, zone: zoneOf(m.DNS)}
+	c := &Crawler{v: v, methods: m, lists: v.listsAt(m.Lists), zone: zoneOf(m.DNS)}
 	if len(m.Addresses) > 0 {
 		c.table = newTable(m.Addresses)
-	}
-	for _, list := range m.Lists {
-		if !list.Custom && v.opts.NoCatalogDownloads {
-			continue
-		}
-		if v.lists[list] == nil {
-			v.lists[list] = newSource(v, listFormat, list)
-		}
-		c.lists = append(c.lists, v.lists[list])
 	}
 	if !v.opts.NoCatalogDownloads {
 		for _, agent := range m.SignatureAgents {
@@ -109,10 +98,10 @@ func (c *Crawler) look(addr netip.Addr, now time.Time) (Result, *job) {
 	// DNS is the quicker, so a list that hangs must not come first.
 	next = cmp.Or(lookUp, next)
 	if result.Failed && c.mayBlameClient(e, addr) {
-		if e.dns == failed && next == nil {
-			next = c.v.control.poll(now)
+		if result.ClientsFault = e.dns == denied; e.dns == failed {
+			works, question := c.v.control.poll(now, next == nil)
+			result.ClientsFault, next = works, cmp.Or(next, question)
 		}
-		result.ClientsFault = e.dns == denied || c.v.control.answers(now)
 	}
 	return result, next
 }

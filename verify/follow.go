@@ -10,11 +10,11 @@ import (
 // Call Follow before the Verifier's first use; nothing is read before [Verifier.Refresh].
 func (v *Verifier) Follow(source string, load func(body []byte) error) {
 	f := format[[]byte]{
-		noun: "catalogue", folder: "catalogues", maxSize: 2 << 20, redirects: 5, refresh: 24 * time.Hour,
+		noun: "catalogue", folder: "catalogues", without: "it adds no bots", maxSize: 2 << 20, redirects: 5, refresh: 24 * time.Hour,
 		parse:  func(body []byte, _ string) (*[]byte, error) { return &body, load(body) },
 		encode: func(body *[]byte) []byte { return *body },
 	}
-	v.followed = append(v.followed, newURLOrFile(v, f, source, "it adds no bots"))
+	v.followed = append(v.followed, sourceAt(v, f, List{URL: source, Custom: true}))
 }
 
 // Refresh reads again each source of [Verifier.Follow] that is due. It waits only for

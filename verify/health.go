@@ -34,9 +34,9 @@ func (v *Verifier) Health(ctx context.Context, probe bool) Health {
 	}
 	h := Health{Resolver: v.control.failure()}
 
-	v.registering.Lock()
-	defer v.registering.Unlock()
-	for source := range v.inUse {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, source := range v.sources {
 		source.report(&h)
 	}
 	slices.SortFunc(h.Sources, func(a, b FailedSource) int { return cmp.Compare(a.Source, b.Source) })

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 	"time"
-
-	"github.com/caddygatekeeper/caddy-gatekeeper/verify/internal/addrlist"
 )
 
 // Networks is a set of address lists that prove nobody's name, such as a cloud's
@@ -19,20 +17,13 @@ type Networks struct {
 // Networks returns the lists at the given HTTP or HTTPS URLs and file paths. Nothing is read before
 // its first use. It may be called at any time, and shares the lists of other open Networks.
 func (v *Verifier) Networks(sources ...string) *Networks {
-	v.registering.Lock()
-	defer v.registering.Unlock()
 	n := &Networks{v: v}
 	for _, source := range sources {
-		if list := v.networks[source]; list != nil {
-			v.inUse[list]++
-		} else {
-			parse := addrlist.ParseNetworks
-			if isFile(source) {
-				parse = addrlist.ParseFile
-			}
-			v.networks[source] = newURLOrFile(v, addressFormat("networks", parse), source, "it matches nobody")
+		f := networksFormat
+		if isFile(source) {
+			f = fileFormat
 		}
-		n.lists = append(n.lists, v.networks[source])
+		n.lists = append(n.lists, sourceAt(v, f, List{URL: source, Custom: true}))
 	}
 	return n
 }
@@ -55,11 +46,8 @@ func (n *Networks) ReadFiles(ctx context.Context, now time.Time) error {
 func (n *Networks) Contains(ctx context.Context, addr netip.Addr, now time.Time) (listed bool) {
 	n.v.jobs.await(ctx, func() *job {
 		first := pollAll(n.lists, now)
-		for _, list := range n.lists {
-			if table := list.state.Load().value; table != nil && table.Contains(plain(addr)) {
-				listed = true
-				return nil
-			}
+		if listed = anyHolds(n.lists, plain(addr)); listed {
+			return nil
 		}
 		return first
 	})
@@ -68,12 +56,11 @@ func (n *Networks) Contains(ctx context.Context, addr netip.Addr, now time.Time)
 
 // Close lets the Verifier forget the lists. Call it once.
 func (n *Networks) Close() {
-	n.v.registering.Lock()
-	defer n.v.registering.Unlock()
+	n.v.mu.Lock()
+	defer n.v.mu.Unlock()
 	for _, list := range n.lists {
-		if n.v.inUse[list]--; n.v.inUse[list] <= 0 {
-			delete(n.v.inUse, list)
-			delete(n.v.networks, list.URL)
+		if list.users--; list.users == 0 {
+			delete(n.v.sources, sourceKey{list.folder, list.List})
 		}
 	}
 }

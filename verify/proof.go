@@ -1,6 +1,9 @@
 package verify
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // Proof is how far a client's claim to a name holds.
 type Proof uint8
@@ -17,33 +20,22 @@ const (
 	Unknown
 )
 
-var proofNames = [...]string{None: "none", Verified: "verified", Refuted: "refuted", Unknown: "unknown"}
+var proofNames = []string{None: "none", Verified: "verified", Refuted: "refuted", Unknown: "unknown"}
 
 // String returns "none", "verified", "refuted" or "unknown".
-func (p Proof) String() string {
-	if int(p) < len(proofNames) {
-		return proofNames[p]
-	}
-	return fmt.Sprintf("Proof(%d)", uint8(p))
-}
+func (p Proof) String() string { return proofNames[p] }
 
 // MarshalText returns the name that String gives.
-func (p Proof) MarshalText() ([]byte, error) {
-	if int(p) >= len(proofNames) {
-		return nil, fmt.Errorf("invalid proof %d", uint8(p))
-	}
-	return []byte(proofNames[p]), nil
-}
+func (p Proof) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
 
 // UnmarshalText accepts the names that String gives.
 func (p *Proof) UnmarshalText(text []byte) error {
-	for proof, name := range proofNames {
-		if name == string(text) {
-			*p = Proof(proof)
-			return nil
-		}
+	i := slices.Index(proofNames, string(text))
+	if i < 0 {
+		return fmt.Errorf("invalid proof %q: want none, verified, refuted or unknown", text)
 	}
-	return fmt.Errorf("invalid proof %q: want none, verified, refuted or unknown", text)
+	*p = Proof(i)
+	return nil
 }
 
 // Result is the outcome of checking one claim.

@@ -35,7 +35,7 @@ func (v *Verifier) addSigner(agent string, c *Crawler, custom bool) {
 	}
 	s := v.signers[url]
 	if s == nil {
-		s = &signer{keys: newSource(v, directoryFormat, List{URL: url})}
+		s = &signer{keys: sourceAt(v, directoryFormat, List{URL: url})}
 		v.signers[url] = s
 	}
 	s.keys.Custom = s.keys.Custom || custom

@@ -27,6 +27,7 @@ const (
 type format[T any] struct {
 	noun      string // in logs
 	folder    string // in storage
+	without   string // the effect of going without it, if that is worth a warning
 	accept    string // the Accept header, if any
 	maxSize   int64
 	redirects int
@@ -43,8 +44,9 @@ type format[T any] struct {
 type source[T any] struct {
 	List
 	format[T]
-	v    *Verifier
-	file bool
+	v     *Verifier
+	file  bool
+	users int // guarded by v.mu
 
 	mu      sync.Mutex // guards attempt, and orders the writes to state
 	attempt *job       // the latest
@@ -72,22 +74,28 @@ func (s *sourceState[T]) age(now time.Time) time.Duration {
 	return time.Duration(now.Unix()-s.fetched.Unix()) * time.Second
 }
 
-// newSource counts the source as in use, so that Health tells of it.
-func newSource[T any](v *Verifier, f format[T], at List) *source[T] {
-	s := &source[T]{List: at, format: f, v: v}
-	s.state.Store(new(sourceState[T]))
-	v.inUse[s] = 1
-	return s
+// sourceKey is what makes two sources one.
+type sourceKey struct {
+	folder string
+	List
 }
 
-// newURLOrFile is newSource for what the site's owner may also keep in a file. The effect is that of going without it.
-func newURLOrFile[T any](v *Verifier, f format[T], location, effect string) *source[T] {
-	s := newSource(v, f, List{URL: location, Custom: true})
-	if s.file = isFile(location); s.file {
-		s.refresh = fileRefresh
-	} else if v.opts.Offline {
-		v.opts.Logger.Warn("the "+f.noun+" is not downloaded, because the network is not to be used; "+effect, "url", s.label())
+// sourceAt returns the source of a format at a place, which all its users share.
+func sourceAt[T any](v *Verifier, f format[T], at List) *source[T] {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	s, shared := v.sources[sourceKey{f.folder, at}].(*source[T])
+	if !shared {
+		s = &source[T]{List: at, format: f, v: v, file: at.Custom && isFile(at.URL)}
+		s.state.Store(new(sourceState[T]))
+		v.sources[sourceKey{f.folder, at}] = s
+		if s.file {
+			s.refresh = fileRefresh
+		} else if v.opts.Offline && f.without != "" {
+			v.opts.Logger.Warn("the "+f.noun+" is not downloaded, because the network is not to be used; "+f.without, "url", s.label())
+		}
 	}
+	s.users++
 	return s
 }
 

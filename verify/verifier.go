@@ -34,15 +34,13 @@ type Verifier struct {
 	dns     *dnsChecker
 	control control
 
-	edges     []edge
-	edgeLists []*addressList
-	followed  []*source[[]byte]
+	cdns     []*cdn
+	cdnLists []*addressList // of all cdns
+	followed []*source[[]byte]
+	signers  map[string]*signer // by directory URL
 
-	registering sync.Mutex
-	inUse       map[reporter]int        // every source, and how many hold it
-	lists       map[List]*addressList   // of crawlers
-	networks    map[string]*addressList // by URL or path
-	signers     map[string]*signer      // by directory URL
+	mu      sync.Mutex
+	sources map[sourceKey]reporter
 }
 
 // New returns a Verifier. It starts no goroutine, and opens and downloads
@@ -67,17 +65,12 @@ func New(opts Options) (*Verifier, error) {
 		return nil, err
 	}
 	v := &Verifier{
-		opts:     opts,
-		jobs:     jobs{timeout: opts.Timeout},
-		client:   client,
-		inUse:    map[reporter]int{},
-		lists:    map[List]*addressList{},
-		networks: map[string]*addressList{},
-		signers:  map[string]*signer{},
+		opts: opts, jobs: jobs{timeout: opts.Timeout}, client: client,
+		signers: map[string]*signer{}, sources: map[sourceKey]reporter{},
 	}
 	v.jobs.ctx, v.jobs.cancel = context.WithCancel(context.Background())
 	v.dns, v.control.v = newDNSChecker(v), v
-	return v, v.addEdges()
+	return v, v.addCDNs()
 }
 
 // Close ends all background work and waits for it. After that, whatever is not
