@@ -1,6 +1,9 @@
 package ledger
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // backlog is what the ledger holds and the store may lack. Whatever the store turns
 // out to have is struck off, so a fleet does not send it everything once per server.
@@ -36,8 +39,18 @@ func (b backlog) strike(c *Changes) {
 	}
 }
 
-// move goes by the map's random order, so servers that refill a store at once mostly send different records.
-func move[K comparable, V any](to *[]V, from map[K]V, most int) {
+// move takes the next share. That of a shared store is one batch, in the maps' random order, so servers
+// that refill it at once mostly send different records. A file takes all, which can then be sorted.
+func (b backlog) move(to *Changes, shared bool) {
+	bans, marks := math.MaxInt, math.MaxInt
+	if shared {
+		bans, marks = batchRecords, batchMarks
+	}
+	moveSome(&to.Bans, b.bans, bans)
+	moveSome(&to.Marks, b.marks, marks)
+}
+
+func moveSome[K comparable, V any](to *[]V, from map[K]V, most int) {
 	for key, value := range from {
 		if most--; most < 0 {
 			return

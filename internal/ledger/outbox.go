@@ -10,6 +10,7 @@ import (
 )
 
 const (
+	outboxShards = 16
 	// maxPending caps the counts that wait for a store, and the charges. Past a cap, a
 	// change holds on this server only.
 	maxPending = 16_384
@@ -23,9 +24,18 @@ type outbox struct {
 	sharing atomic.Bool // and other servers use it
 
 	bans, dropped pending[BanKey, *Ban]
-	marks         [factKinds]pending[Key, Mark]
-	counts        pending[Count, Count] // the key's N is zero
-	charges       pending[Key, Charge]
+	shards        [outboxShards]outboxShard
+}
+
+// outboxShard holds a share of what ordinary requests change, so that they do not all take one lock.
+type outboxShard struct {
+	marks   [factKinds]pending[Key, Mark]
+	counts  pending[Count, Count] // the key's N is zero
+	charges pending[Key, Charge]
+}
+
+func (o *outbox) shard(key Key) *outboxShard {
+	return &o.shards[key.Scope.With(key.Who)%outboxShards]
 }
 
 // pending holds one kind of change, merged by key. Each has its own lock, so that no request waits behind an import.
@@ -62,22 +72,25 @@ func (p *pending[K, V]) empty() bool {
 	return len(p.values) == 0
 }
 
-func (p *pending[K, V]) drain() []V {
+func (p *pending[K, V]) drain(to *[]V) {
 	p.mu.Lock()
 	values := p.values
 	p.values = nil
 	p.mu.Unlock()
-	return slices.Collect(maps.Values(values))
+	*to = slices.AppendSeq(*to, maps.Values(values))
 }
 
 func (o *outbox) count(c Count) {
-	o.counts.put(Count{Table: c.Table, Key: c.Key, Slot: c.Slot}, c, maxPending, func(earlier, later Count) Count {
+	key := Count{Table: c.Table, Key: c.Key, Slot: c.Slot}
+	o.shard(c.Key).counts.put(key, c, maxPending/outboxShards, func(earlier, later Count) Count {
 		later.N += earlier.N
 		return later
 	})
 }
 
-func (o *outbox) charge(c Charge) { o.charges.put(c.Key, c, maxPending, Charge.plus) }
+func (o *outbox) charge(c Charge) {
+	o.shard(c.Key).charges.put(c.Key, c, maxPending/outboxShards, Charge.plus)
+}
 
 // plus merges two charges. Of an older one, only the part that is still owed is
 // kept: else an outage would end with other servers billing all of it at once.
@@ -91,7 +104,7 @@ func (c Charge) plus(later Charge) Charge {
 
 func (o *outbox) mark(m Mark) {
 	if o.keeping.Load() {
-		o.marks[m.Fact].put(m.Key, m, maxPendingMarks, latest)
+		o.shard(m.Key).marks[m.Fact].put(m.Key, m, maxPendingMarks/outboxShards, latest)
 	}
 }
 
@@ -109,12 +122,16 @@ func (o *outbox) ban(added, dropped []*Ban) {
 	}
 }
 
-func (o *outbox) drain() Changes {
-	out := Changes{Bans: o.bans.drain(), Dropped: o.dropped.drain(), Counts: o.counts.drain(), Charges: o.charges.drain()}
-	// In order, each batch rewrites few of a file's pages.
-	slices.SortFunc(out.Bans, func(a, b *Ban) int { return a.Prefix.Compare(b.Prefix) })
-	for fact := range o.marks {
-		out.Marks = append(out.Marks, o.marks[fact].drain()...)
+func (o *outbox) drain() (out Changes) {
+	o.bans.drain(&out.Bans)
+	o.dropped.drain(&out.Dropped)
+	for i := range o.shards {
+		shard := &o.shards[i]
+		shard.counts.drain(&out.Counts)
+		shard.charges.drain(&out.Charges)
+		for fact := range shard.marks {
+			shard.marks[fact].drain(&out.Marks)
+		}
 	}
 	return out
 }

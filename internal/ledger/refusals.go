@@ -192,13 +192,13 @@ func (log *refusalLog) resend() {
 	}
 }
 
-// Refusals returns the recent refusals that match, oldest first. Requests wait for match, so it must be quick.
+// Refusals returns the recent refusals that match, oldest first.
 func (l *Ledger) Refusals(match func(*Refusal) bool) (found []*Refusal) {
 	for r := range l.refusals.all {
-		if match(r.Refusal) {
-			found = append(found, r.Refusal)
-		}
+		found = append(found, r.Refusal)
 	}
+	// Requests wait for the lock, so match runs without it.
+	found = slices.DeleteFunc(found, func(r *Refusal) bool { return !match(r) })
 	slices.SortStableFunc(found, func(a, b *Refusal) int { return a.Time.Compare(b.Time) })
 	return found
 }

@@ -26,3 +26,15 @@ func TestAFloodPushesOutOnlyItsOwnRefusals(t *testing.T) {
 		t.Errorf("got %swant %s", got, want)
 	}
 }
+
+func TestASearchHoldsUpNoRequest(t *testing.T) {
+	l := New(64, slog.New(slog.DiscardHandler))
+	l.Record(new(Refusal))
+	l.Refusals(func(*Refusal) bool {
+		if !l.refusals.mu.TryLock() {
+			t.Fatal("a request would wait for the search")
+		}
+		l.refusals.mu.Unlock()
+		return true
+	})
+}

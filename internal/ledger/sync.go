@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 )
@@ -164,9 +165,10 @@ func (s *syncer) flush(ctx context.Context) error {
 		s.backlog.strike(&s.rest)
 		if caughtUp {
 			s.rest.Refusals = l.refusals.takeUnsent()
-			move(&s.rest.Bans, s.backlog.bans, batchRecords)
-			move(&s.rest.Marks, s.backlog.marks, batchMarks)
+			s.backlog.move(&s.rest, s.store.Shared())
 		}
+		// In order, each batch rewrites few of a file's pages.
+		slices.SortFunc(s.rest.Bans, func(a, b *Ban) int { return a.Prefix.Compare(b.Prefix) })
 		s.batch = s.rest.take()
 		if err := s.send(ctx); err != nil {
 			return err

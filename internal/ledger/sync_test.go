@@ -3,6 +3,7 @@ package ledger_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -161,6 +162,18 @@ func TestOnlyWhatTheStoreLacksIsSentAgain(t *testing.T) {
 		s.MustSync()
 		want(t, "records sent", len(store.take().Bans), 2)
 		s.WantBans(1, 2)
+	})
+}
+
+// Out of order, each batch would rewrite as many pages as it has bans.
+func TestAFileIsFilledInOrder(t *testing.T) {
+	inBubble(t, &fakeStore{}, func(t *testing.T, _ *lt.World, s *lt.Server) {
+		s.BanMany(0, 2000)
+		file := &fakeStore{private: true, tell: []*ledger.Changes{{Resend: true}}}
+		s.Use(file)
+		bans := file.take().Bans
+		want(t, "bans", len(bans), 2000)
+		want(t, "in order", slices.IsSortedFunc(bans, func(a, b *ledger.Ban) int { return a.Prefix.Compare(b.Prefix) }), true)
 	})
 }
 
