@@ -42,7 +42,7 @@ func TestOldStrikesDoNotCount(t *testing.T) {
 func TestAnUnbanStartsAfresh(t *testing.T) {
 	w := newWorld(t, robots, quiet(policy.Options{}))
 	w.repeat(10, polite, stranger, "/private/a")
-	w.ledger.Lift(netip.MustParsePrefix(stranger+"/32"), "", w.now)
+	w.ledger.End(w.ledger.Within(netip.MustParsePrefix(stranger+"/32"), "", w.now), w.now)
 	w.repeat(9, polite, stranger, "/private/a")
 	w.expect("served", polite, stranger, "/")
 	if ban := w.send(polite, stranger, "/private/a").NewBan; ban == nil || ban.Until.Sub(w.now) != time.Hour {

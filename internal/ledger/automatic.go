@@ -50,13 +50,6 @@ func (l *Ledger) AddAutomatic(ban Ban, first, longest time.Duration, now time.Ti
 	return l.Find(ban.BanKey), nil
 }
 
-// KeepsEvidence reports whether a new ban would keep more than its last request.
-func (l *Ledger) KeepsEvidence() bool {
-	l.bans.mu.Lock()
-	defer l.bans.mu.Unlock()
-	return l.bans.held.evidence <= maxEvidence
-}
-
 // LastBan returns the record that a new automatic ban under key would follow, in force or
 // not, or nil. That may be the key's own, that of the site's other name, or a widened one.
 func (l *Ledger) LastBan(key BanKey) (last *Ban) {

@@ -95,11 +95,6 @@ func (l *Ledger) Within(prefix netip.Prefix, site string, now time.Time) []*Ban 
 	return newestFirst(l.bans.within(prefix, func(ban *Ban) bool { return ban.Active(now) && (site == "" || SameSite(ban.Site, site)) }))
 }
 
-// Lift ends the bans that Within returns, and returns them. It leaves allowances alone.
-func (l *Ledger) Lift(prefix netip.Prefix, site string, now time.Time) []*Ban {
-	return l.End(slices.DeleteFunc(l.Within(prefix, site, now), (*Ban).IsAllowance), now)
-}
-
 // End ends bans or allowances, and returns those that were still in force. A lifted ban does not double the next one.
 func (l *Ledger) End(bans []*Ban, now time.Time) (ended []*Ban) {
 	l.bans.mu.Lock()

@@ -69,9 +69,9 @@ func TestWhichBansBind(t *testing.T) {
 	want(t, "observed, to one that observes", binding("2001:db8:0:1::5", "a.example", ledger.Observed), [2]string{1: "2001:db8:0:1::/64"})
 
 	want(t, "listed for a site", len(s.Bans("a.example", start)), 3)
-	want(t, "lifted on a site", len(s.Lift(everyone, "b.example", start)), 1)
-	want(t, "lifted within a wider ban", len(s.Lift(netip.MustParsePrefix("203.0.113.9/32"), "", start)), 0)
-	want(t, "lifted in a range", len(s.Lift(everyone, "", start)), 2)
+	want(t, "lifted on a site", len(s.End(s.Within(everyone, "b.example", start), start)), 1)
+	want(t, "lifted within a wider ban", len(s.End(s.Within(netip.MustParsePrefix("203.0.113.9/32"), "", start), start)), 0)
+	want(t, "lifted in a range", len(s.End(s.Within(everyone, "", start), start)), 2)
 }
 
 func TestAnUnbanWinsWhateverTheClockSays(t *testing.T) {
@@ -109,7 +109,7 @@ func TestAutomaticBansAreCapped(t *testing.T) {
 	s.Ban(-6)
 	s.WantBanCount(ledger.MaxAutomaticBans + 1)
 
-	s.Lift(everyone, "", w.Now())
+	s.End(s.Within(everyone, "", w.Now()), w.Now())
 	fill(100_000)
 
 	w.Advance(time.Hour)
@@ -183,7 +183,7 @@ func TestWWWIsTheSameSite(t *testing.T) {
 	want(t, "listed", len(s.Bans(lt.Site, start)), 1)
 	w.Advance(time.Hour)
 	want(t, "a repeat under the other name", s.EarnBan(1).Count, 2)
-	want(t, "lifted", len(s.Lift(everyone, key.Site, w.Now())), 1)
+	want(t, "lifted", len(s.End(s.Within(everyone, key.Site, w.Now()), w.Now())), 1)
 	want(t, "afresh", s.EarnBan(1).Count, 1)
 }
 
@@ -219,7 +219,6 @@ func TestStandingAllocatesNothingOnARangeWithManySites(t *testing.T) {
 	var got ledger.Standing
 	want(t, "allocations", testing.AllocsPerRun(10, func() { got = s.Standing(lt.Addr(1), "www.7.example", ledger.Automatic, start) }), 0)
 	want(t, "standing", got, ledger.Standing{Allowed: s.Find(bans[7].BanKey)})
-	want(t, "an unban leaves the allowance", len(s.Lift(everyone, "7.example", start)), 0)
 }
 
 func TestManualBansAreCapped(t *testing.T) {

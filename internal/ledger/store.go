@@ -36,22 +36,22 @@ type Store interface {
 
 // Changes is a batch of changes to a ledger.
 type Changes struct {
-	Bans     []*Ban     `json:"bans,omitempty"`     // each replaces the stored one only if it Supersedes it
-	Dropped  []*Ban     `json:"-"`                  // ended bans to forget, unless the stored one is later
-	Marks    []Mark     `json:"marks,omitempty"`    // the later Until wins
-	Counts   []Count    `json:"counts,omitempty"`   // these add up
-	Charges  []Charge   `json:"charges,omitempty"`  // these add up
-	Refusals []*Refusal `json:"refusals,omitempty"` // a store keeps the latest MaxRefusals of each class
-	Notes    []Note     `json:"-"`                  // sent to a store, and read back with Notes
+	Bans     []*Ban     // each replaces the stored one only if it Supersedes it
+	Dropped  []*Ban     // ended bans to forget, unless the stored one is later
+	Marks    []Mark     // the later Until wins
+	Counts   []Count    // these add up
+	Charges  []Charge   // these add up
+	Refusals []*Refusal // a store keeps the latest MaxRefusals of each class
+	Notes    []Note     // sent to a store, and read back with Notes
 
 	// Resend, from a store, says that it is new to this ledger or may have lost data,
 	// and that its contents begin here. The ledger then sends the bans, marks and
 	// refusals that were not among them.
-	Resend bool `json:"-"`
+	Resend bool
 	// Lacking, from a store, says why it does not hold all that it was sent, though it takes and tells news.
-	Lacking error `json:"-"`
+	Lacking error
 	// More, from a store, says that it has more to tell at once.
-	More bool `json:"-"`
+	More bool
 }
 
 // Empty reports whether there is nothing to save.
@@ -83,24 +83,24 @@ func cut[V any](from *[]V, most int) (first []V) {
 
 // Mark says that a fact holds until a time.
 type Mark struct {
-	Fact  Fact  `json:"fact"`
-	Key   Key   `json:"key"`
-	Until int64 `json:"until"` // Unix seconds; zero removes the mark
+	Fact  Fact
+	Key   Key
+	Until int64 // Unix seconds; zero removes the mark
 }
 
 // Count adds N events to one tenth of a limit's window.
 type Count struct {
-	Table Table `json:"counter"`
-	Key   Key   `json:"key"`
-	Slot  int64 `json:"slot"`
-	N     int   `json:"n"`
+	Table Table
+	Key   Key
+	Slot  int64
+	N     int
 }
 
 // Charge adds to a pace debt.
 type Charge struct {
-	Key  Key           `json:"key"`
-	At   int64         `json:"at"` // Unix nanoseconds
-	Cost time.Duration `json:"cost"`
+	Key  Key
+	At   int64 // Unix nanoseconds
+	Cost time.Duration
 }
 
 // Note is a document that another package keeps in the store, in a format that

@@ -62,12 +62,10 @@ func (l *Ledger) Use(store Store) {
 		batch: new(Changes), // nothing is sent until it is known what the store lacks
 	}
 	l.syncer.Store(s)
-	loaded := make(chan struct{})
-	go s.run(ctx, loaded)
-	select {
-	case <-loaded:
-	case <-time.After(loadTimeout):
-	}
+	go s.run(ctx)
+	loading, cancel := context.WithTimeout(ctx, loadTimeout)
+	defer cancel()
+	_ = l.Sync(loading) // a failure is logged, and tried again
 }
 
 // Close saves to the store and closes it. The ledger goes on from memory.
@@ -123,13 +121,11 @@ func (l *Ledger) Sync(ctx context.Context) error {
 	return nil
 }
 
-func (s *syncer) run(ctx context.Context, loaded chan<- struct{}) {
+func (s *syncer) run(ctx context.Context) {
 	defer close(s.done)
 	defer s.abort()
 	ticker := time.NewTicker(SyncEvery)
 	defer ticker.Stop()
-	s.report(s.flush(ctx))
-	close(loaded)
 	for last := time.Now(); ; {
 		select {
 		case <-ticker.C:

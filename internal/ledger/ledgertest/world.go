@@ -162,7 +162,7 @@ func (s *Server) EarnBan(n int) *ledger.Ban {
 // Unban lifts the bans of Addr(n).
 func (s *Server) Unban(n int) {
 	s.w.t.Helper()
-	if len(s.Lift(clientip.Prefix(Addr(n)), "", s.w.Now())) == 0 {
+	if len(s.End(s.Within(clientip.Prefix(Addr(n)), "", s.w.Now()), s.w.Now())) == 0 {
 		s.w.t.Fatalf("address %d was not banned", n)
 	}
 }
