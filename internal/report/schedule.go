@@ -109,12 +109,14 @@ func (s *Schedule) settle(ctx context.Context, p period, late bool) {
 	if err == nil && !first {
 		return
 	}
-	r, _ := s.Source.Report(context.WithoutCancel(ctx), p.query(s.Now())) // only a context that ends can fail it
-	// Nothing is owed for a period in which the gate was not running.
-	if late && r.Requests == 0 {
-		return
+	if late || s.Dir != "" {
+		r, _ := s.Source.Report(context.WithoutCancel(ctx), p.query(s.Now())) // only a context that ends can fail it
+		// Nothing is owed for a period in which the gate was not running.
+		if late && r.Requests == 0 {
+			return
+		}
+		_ = s.write(r) // the webhook may still work
 	}
-	_ = s.write(r) // the webhook may still work
 	if s.Webhook.URL != "" {
 		name := fmt.Sprintf(owedName, p.end.UnixMilli(), p.length.Milliseconds())
 		s.Source.Ledger.PutNote(ledger.Note{Name: name, Expires: s.Now().Add(min(max(maxOwed*p.length, time.Hour), longestOwed))})

@@ -233,6 +233,28 @@ func TestSince(t *testing.T) {
 	}
 }
 
+func TestALongDownloadCountsInTheHourOfItsEnd(t *testing.T) {
+	l, counts, end := tt.NewLedger(), tally.New(), tt.Noon.Add(50*time.Hour)
+	counts.Save(l, end)
+	tt.Reader().Record(counts, 1)
+	tt.Reader().At(end).Record(counts, 1)
+	tt.Reader().Record(counts, 1)
+	counts.Save(l, end)
+	r := live(t, tally.New(), l, report.Query{Now: end, Since: end})
+	equal(t, "requests", r.Requests, 3)
+	equal(t, "the last bar", r.Timeline[len(r.Timeline)-1].People, 3)
+}
+
+func TestAnOpenHourOfAnyNumberOfHostsCanBeRead(t *testing.T) {
+	counts := tally.New()
+	for n, host := range tt.Hosts(1000, "%d.example") {
+		tt.Reader().On(host).Record(counts, 1)
+		if n%200 > 197 || n%200 < 2 {
+			equal(t, "requests", reportOn(t, saved(t, counts)).Requests, int64(n+1))
+		}
+	}
+}
+
 func TestAClockThatIsSetBack(t *testing.T) {
 	l, counts := tt.NewLedger(), tally.New()
 	tt.Reader().At(tt.Noon.AddDate(1, 0, 1)).Record(counts, 1)
