@@ -92,10 +92,9 @@ func (s *site) mayClose(r *tally.Row) bool {
 	if c.View {
 		return true
 	}
-	perRequest := func(l tally.Load) time.Duration { return l.Time / time.Duration(max(l.Requests, 1)) }
 	return !strings.HasPrefix(r.Detail, shape.Other+"?") && r.Detail != shape.Other && r.Detail != shape.Front &&
 		s.arrivals(&s.articles.Cost) >= enoughArrivals && s.arrivals(c) == 0 && c.Readers*100 <= s.Readers &&
-		perRequest(c.Served) > 2*perRequest(s.articles.Served) && s.share(c.Bots()) >= 0.05
+		c.Served.Mean() > 2*s.articles.Served.Mean() && s.share(c.Bots()) >= 0.05
 }
 
 // Robots returns the lines that would close the shapes of one site where bots cost most, the best first.
@@ -143,7 +142,7 @@ func (s *site) ruleFor(pattern string, closed []*tally.Row, file *rules.File) (r
 		for _, n := range t.names {
 			requests += n
 		}
-		stopped = tally.Load{Requests: requests, Time: stopped.Time / time.Duration(max(stopped.Requests, 1)) * time.Duration(requests)}
+		stopped = tally.Load{Requests: requests, Time: stopped.Mean() * time.Duration(requests)}
 	}
 	rule.Requests, rule.Seconds, rule.Share = stopped.Requests, stopped.Time.Seconds(), s.share(stopped)
 	for _, name := range slices.Sorted(maps.Keys(t.names)) {

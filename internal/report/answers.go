@@ -32,7 +32,7 @@ func (l *layout) botShare() answer {
 		a.Details = append(a.Details, unproven)
 	}
 	if c := l.Cost; c.Total > 0 {
-		a.Details = append(a.Details, fmt.Sprintf("Readers got %s of the site's time.", fraction(c.Readers/c.Total)))
+		a.Details = append(a.Details, fmt.Sprintf("Readers got %s of the site's time.", percent(c.Readers, c.Total)))
 	}
 	if l.AllBots.Requests > 0 {
 		a.Details = append(a.Details, "Bots were sent "+size(l.AllBots.Bytes)+".")
@@ -68,7 +68,6 @@ func (l *layout) todo() answer {
 	default:
 		a.Value, a.Sentence, a.Tone = "Nothing", l.nothingToSuggest(), "calm"
 	}
-	a.Sentence = text.Printable(a.Sentence)
 	return a
 }
 
@@ -127,7 +126,7 @@ func (l *layout) bother() answer {
 		refused := plural(n, "request") + l.either(" refused", " that would have been refused")
 		a.Details = append(a.Details, "Unproven browsers had "+refused+". People among them can press Continue.")
 	}
-	a.Details = details(append(a.Details, l.whoWasRefused(RefusedClient.label)...)...)
+	a.Details = append(a.Details, l.whoWasRefused(RefusedClient.label)...)
 	return a
 }
 
@@ -224,10 +223,6 @@ func (l *layout) problems() []finding.Finding {
 	return slices.Concat(first, others, mild)
 }
 
-func printableLines(s string) string {
-	return strings.Join(details(strings.Split(strings.ReplaceAll(s, "\t", "    "), "\n")...), "\n")
-}
-
 func (l *layout) remarks() (remarks []string) {
 	if l.WouldRefuse > 0 && !l.Replay {
 		remarks = append(remarks, fmt.Sprintf("Observing: without the observe option, the gate would have refused %s that it served.",
@@ -239,5 +234,5 @@ func (l *layout) remarks() (remarks []string) {
 	if l.Replay && l.Requests > 0 && l.Cost.Total == 0 {
 		remarks = append(remarks, "The logs have no durations, so the site's time is not known. Log $request_time (nginx) or %D (Apache), and give --log-format.")
 	}
-	return details(append(remarks, l.Notes...)...)
+	return convert(append(remarks, l.Notes...), text.Printable)
 }

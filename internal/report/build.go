@@ -2,14 +2,15 @@ package report
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"slices"
-	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/admin"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
 const (
@@ -20,35 +21,64 @@ const (
 	shownShares = 5
 )
 
+// Of reports on one tally alone, and on the given bans.
+func Of(t *tally.Tally, q Query, bans []*ledger.Ban) *Report {
+	q.Site = admin.SiteName(q.Site)
+	return build(t, t.Sum(context.Background(), nil, tally.Query{Site: q.Site, Now: q.Now, Since: q.Since}), q, bans, nil)
+}
+
 func build(t *tally.Tally, sum *tally.Sum, q Query, bans, allowances []*ledger.Ban) *Report {
 	r := &Report{Site: q.Site, From: sum.From, To: sum.To, Reasons: map[string]int64{}, ByReason: []ReasonCounts{}}
 	r.noteGaps(sum, q)
 	r.setTotals(&sum.Totals)
-	r.Timeline, r.StepSeconds = convert(sum.Timeline, pointOf), sum.Step
-	rows := cmp.Or(q.Rows, shownRows)
-	r.Sites, r.Bans, r.Allowances = sitesOf(sum, cmp.Or(q.Rows, shownSites)), bansOf(t, q, bans), bansOf(t, q, allowances)
-
-	lists := sum.Lists
-	for i := range lists {
-		lists[i].Approximate = lists[i].Approximate || r.Incomplete
-	}
-	r.Episodes = append([]episode.Episode{}, sum.Episodes[:min(len(sum.Episodes), cmp.Or(q.Rows, shownSites))]...)
+	r.setCost(sum)
 	r.suggest(sum, q)
-	r.setCost(sum, rows)
-	bots := cmp.Or(q.Rows, shownBots)
-	r.Bots = firstOf(lists[tally.Bots].Fairest(bots), bots, botOf)
-	r.Forgeries = forgeriesOf(lists[tally.Forgeries], rows)
-	r.HeavyHitters = firstOf(lists[tally.Addresses], rows, hitterOf)
-	r.BrokenRules = brokenRulesOf(lists[tally.BrokenRules], rows)
-	r.Traps = firstOf(lists[tally.Traps], rows, trapVisitOf)
-	refused := lists[tally.MaybeWrong].Fairest(rows)
-	r.MaybeWrong = firstOf(refused, rows, refusedClientOf)
-	for _, row := range refused.Rows[len(r.MaybeWrong.Rows):] {
+	r.Timeline, r.StepSeconds = convert(sum.Timeline, pointOf), sum.Step
+
+	rows, bots, sites := cmp.Or(q.Rows, shownRows), cmp.Or(q.Rows, shownBots), cmp.Or(q.Rows, shownSites)
+	r.Episodes = append([]episode.Episode{}, sum.Episodes[:min(len(sum.Episodes), sites)]...)
+	r.Sites = convertList(listOf(sum.Sites, sites, sum.Crowded), siteOf)
+	r.Bans, r.Allowances = bansOf(t, q, bans), bansOf(t, q, allowances)
+
+	approximate := func(s tally.Section) bool { return sum.Approximate[s] || r.Incomplete }
+	first := func(s tally.Section, n int) List[*tally.Row] { return listOf(sum.Rows[s], n, approximate(s)) }
+	tally.Fairest(sum.Rows[tally.Bots], bots)
+	tally.Fairest(sum.Rows[tally.MaybeWrong], rows)
+	r.Bots = convertList(first(tally.Bots, bots), botOf)
+	r.HeavyHitters = convertList(first(tally.Addresses, rows), hitterOf)
+	r.Traps = convertList(first(tally.Traps, rows), trapVisitOf)
+	r.MaybeWrong = convertList(first(tally.MaybeWrong, rows), refusedClientOf)
+	r.Shapes = convertList(listOf(costliest(sum.Rows[tally.Shapes]), rows, approximate(tally.Shapes)), shapeOf)
+	r.Networks = convertList(listOf(mostCrawled(sum.Rows[tally.Networks]), rows, approximate(tally.Networks)), networkOf)
+	r.Forgeries = convertList(groupsOf(sum.Rows[tally.Forgeries], rows, approximate(tally.Forgeries)), forgeryOf)
+	r.BrokenRules = convertList(groupsOf(sum.Rows[tally.BrokenRules], rows, approximate(tally.BrokenRules)), brokenRuleOf)
+	for _, row := range sum.Rows[tally.MaybeWrong][len(r.MaybeWrong.Rows):] {
 		if row.Wanted {
 			r.Bothered.MoreRows++
 		}
 	}
 	return r
+}
+
+// noteGaps says where the sum is not what was asked for.
+func (r *Report) noteGaps(sum *tally.Sum, q Query) {
+	if sum.Crowded && q.Site != "" {
+		r.Notes = append(r.Notes, "This server was asked for more hosts than it tells apart, so the figures for this site may be low.")
+	}
+	if sum.StoreErr != nil {
+		// The error is not quoted: it may name the store's address, and the ledger has logged it.
+		r.Notes = append(r.Notes, "The store could not be read, so traffic from before this server started, and that of other servers, may be missing.")
+	}
+	if sum.Foreign > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("Skipped: %s in an unknown format, probably from another version.", plural(sum.Foreign, "stored tally")))
+	}
+	if sum.Damaged > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("Skipped: %s that could not be read.", plural(sum.Damaged, "stored tally")))
+	}
+	if r.Incomplete = r.Notes != nil; !q.Since.IsZero() && !sum.From.Equal(q.Since) {
+		r.Notes = append(r.Notes, fmt.Sprintf("Tallies are kept by the hour for a day, and by the day for a week, so this report begins at %s, not at %s.",
+			text.Moment(sum.From), text.Moment(q.Since)))
+	}
 }
 
 func blockedOf(o tally.Outcomes) Counts {
@@ -62,8 +92,7 @@ func countsOf(requests int64, o tally.Outcomes) Counts {
 func rowCounts(r *tally.Row) Counts { return countsOf(r.Requests, r.Outcomes) }
 
 func (r *Report) setTotals(t *tally.Totals) {
-	sum := countsOf(t.Requests(), t.Outcomes())
-	r.Requests, r.Flagged, r.Refused, r.WouldRefuse = sum.Requests, sum.Flagged, sum.Refused, sum.WouldRefuse
+	r.Counts = countsOf(t.Requests(), t.Outcomes())
 	r.Served = r.Requests - r.Flagged - r.Refused
 	r.People, r.Helpers, r.VerifiedCrawlers, r.UnverifiedCrawlers = t.People, t.Helpers, t.Verified, t.Unverified
 	r.BotBytes, r.Continued = t.Bytes, t.Continued
@@ -87,8 +116,6 @@ func (r *Report) setTotals(t *tally.Totals) {
 	})
 }
 
-func unix(seconds int64) time.Time { return time.Unix(seconds, 0).UTC() }
-
 func pointOf(bar tally.Bar) Point {
 	n := bar.Point
 	p := Point{
@@ -100,92 +127,19 @@ func pointOf(bar tally.Bar) Point {
 	return p
 }
 
-func sitesOf(sum *tally.Sum, limit int) List[SiteTraffic] {
-	var rows []SiteTraffic
-	for _, s := range sum.Sites {
-		if s.Requests() > 0 {
-			rows = append(rows, SiteTraffic{
-				Site: s.Name, Counts: countsOf(s.Requests(), s.Outcomes()), Bots: s.Requests() - s.People,
-				Disguised: s.Disguised(), Bothered: blockedOf(s.ReaderOutcomes).Requests + blockedOf(s.Wanted).Requests,
-			})
-		}
+func siteOf(s tally.SiteTotals) SiteTraffic {
+	return SiteTraffic{
+		Site: s.Name, Counts: countsOf(s.Requests(), s.Outcomes()), Bots: s.Requests() - s.People,
+		Disguised: s.Disguised(), Bothered: blockedOf(s.ReaderOutcomes).Requests + blockedOf(s.Wanted).Requests,
 	}
-	return listOf(rows, limit, sum.Crowded)
 }
 
-func bansOf(t *tally.Tally, q Query, bans []*ledger.Ban) List[*ledger.Ban] {
+func bansOf(t *tally.Tally, q Query, bans []*ledger.Ban) List[ledger.Ban] {
 	bans = slices.DeleteFunc(slices.Clone(bans), func(ban *ledger.Ban) bool {
 		return q.Site != "" && ban.Site != "" && !ledger.SameSite(ban.Site, q.Site)
 	})
 	limit := cmp.Or(q.Rows, shownBans)
 	// Past its end, a list stays at its last page.
 	page := min(q.Page, max(len(bans)-1, 0)/limit)
-	list := listOf(bans[page*limit:], limit, false)
-	for i, ban := range list.Rows {
-		list.Rows[i] = t.Shown(admin.SeenFrom(q.Site, ban))
-	}
-	return list
-}
-
-func listOf[T any](rows []T, limit int, approximate bool) List[T] {
-	shown := min(len(rows), limit)
-	return List[T]{Rows: append([]T{}, rows[:shown]...), More: len(rows) - shown, Approximate: approximate}
-}
-
-func firstOf[T any](list tally.List, limit int, to func(*tally.Row) T) List[T] {
-	first := listOf(list.Rows, limit, list.Approximate)
-	return List[T]{convert(first.Rows, to), first.More, first.Approximate}
-}
-
-// convert never returns nil, which JSON would write as null.
-func convert[From, To any](all []From, to func(From) To) []To {
-	converted := make([]To, len(all))
-	for i, one := range all {
-		converted[i] = to(one)
-	}
-	return converted
-}
-
-// group is the rows that share a key.
-type group struct {
-	first *tally.Row
-	Counts
-	shares []Share
-}
-
-func groupsOf[K comparable](rows []*tally.Row, key func(*tally.Row) K, who func(*tally.Row) string) []*group {
-	var groups []*group
-	byKey := map[K]*group{}
-	for _, r := range rows {
-		g := byKey[key(r)]
-		if g == nil {
-			g = &group{first: r}
-			byKey[key(r)], groups = g, append(groups, g)
-		}
-		g.add(rowCounts(r))
-		g.shares = append(g.shares, Share{Who: who(r), Requests: r.Requests})
-	}
-	slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(b.Requests, a.Requests) })
-	return groups
-}
-
-func forgeriesOf(list tally.List, limit int) List[Forgery] {
-	var rows []Forgery
-	for _, g := range groupsOf(list.Rows, func(r *tally.Row) string { return r.Name }, func(r *tally.Row) string { return clientip.String(r.From) }) {
-		rows = append(rows, Forgery{Name: g.first.Name, Counts: g.Counts, By: listOf(g.shares, shownShares, list.Approximate)})
-	}
-	return listOf(rows, limit, list.Approximate)
-}
-
-func brokenRulesOf(list tally.List, limit int) List[BrokenRule] {
-	line := func(r *tally.Row) tally.Key { return tally.Key{Site: r.Site, Line: r.Line, Detail: r.Detail} }
-	who := func(r *tally.Row) string { return Client{Kind: r.Kind, Name: r.Name, Proof: r.Proof}.claim() }
-	var rows []BrokenRule
-	for _, g := range groupsOf(list.Rows, line, who) {
-		rows = append(rows, BrokenRule{
-			Site: g.first.Site, Line: int(g.first.Line), Rule: g.first.Detail, URL: exampleURL(g.first),
-			Counts: g.Counts, By: listOf(g.shares, shownShares, list.Approximate),
-		})
-	}
-	return listOf(rows, limit, list.Approximate)
+	return convertList(listOf(bans[page*limit:], limit, false), func(ban *ledger.Ban) ledger.Ban { return *t.Shown(admin.SeenFrom(q.Site, ban)) })
 }

@@ -17,22 +17,18 @@ import (
 type chart struct {
 	Caption string
 	Bars    []bar
-	Bands   []bar // the episodes, behind the bars
+	Bands   []rect // the episodes, behind the bars
 	Levels  []tick
 	// Times has fewer labels on a narrow screen.
 	Times, FewTimes []tick
 }
 
 type bar struct {
-	X, Width float64
-	Title    string
-	Layers   []layer
+	Title  string
+	Layers [4]rect
 }
 
-type layer struct {
-	Index     int
-	Y, Height float64
-}
+type rect struct{ X, Y, Width, Height float64 }
 
 type tick struct {
 	At    float64
@@ -58,15 +54,12 @@ func (l *layout) Chart() *chart {
 	}
 	pitch := 100 / float64(len(l.Timeline))
 	for i, p := range l.Timeline {
-		b := bar{X: rounded((float64(i) + 0.1) * pitch), Width: rounded(0.8 * pitch)}
-		b.Title = clock(p.Time)
-		y := 100.0
-		for band, n := range p.layers() {
-			b.Title += fmt.Sprintf("\n%s: %s", l.LayerNames()[band], number(n))
-			if height := 100 * float64(n) / ceiling; n > 0 {
-				y -= height
-				b.Layers = append(b.Layers, layer{band, rounded(y), rounded(height)})
-			}
+		b, y := bar{Title: clock(p.Time)}, 100.0
+		for layer, n := range p.layers() {
+			b.Title += fmt.Sprintf("\n%s: %s", l.LayerNames()[layer], number(n))
+			height := 100 * float64(n) / ceiling
+			y -= height
+			b.Layers[layer] = rect{rounded((float64(i) + 0.1) * pitch), rounded(y), rounded(0.8 * pitch), rounded(height)}
 		}
 		c.Bars = append(c.Bars, b)
 	}
@@ -75,7 +68,7 @@ func (l *layout) Chart() *chart {
 	}
 	for _, e := range l.Episodes {
 		first, last := barAt(e.Start), barAt(cmp.Or(e.End, l.To))
-		c.Bands = append(c.Bands, bar{X: rounded(first * pitch), Width: rounded((last - first + 1) * pitch)})
+		c.Bands = append(c.Bands, rect{X: rounded(first * pitch), Width: rounded((last - first + 1) * pitch)})
 	}
 	c.Times, c.FewTimes = l.timeTicks(8), l.timeTicks(4)
 	return c
@@ -83,7 +76,7 @@ func (l *layout) Chart() *chart {
 
 // LayerNames are those of Point.layers.
 func (l *layout) LayerNames() []string {
-	blocked := l.Blocked
+	blocked := l.either("Refused", "Would refuse")
 	if l.mixed() {
 		blocked = "Refused, or would"
 	}

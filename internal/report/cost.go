@@ -64,7 +64,7 @@ func bySite(rows []*tally.Row) map[string][]*tally.Row {
 	return sites
 }
 
-func (r *Report) setCost(sum *tally.Sum, rows int) {
+func (r *Report) setCost(sum *tally.Sum) {
 	timeOf := func(of tally.Visitor) float64 {
 		took := max(0, sum.Time[of]).Seconds()
 		r.Cost.Total += took
@@ -74,26 +74,29 @@ func (r *Report) setCost(sum *tally.Sum, rows int) {
 	c.Readers, c.Unproven, c.Disguised = timeOf(tally.Reader), timeOf(tally.Unproven), timeOf(tally.Impostor)
 	c.Helpers, c.VerifiedCrawlers, c.UnverifiedCrawlers = timeOf(tally.Helper), timeOf(tally.VerifiedCrawler), timeOf(tally.OtherCrawler)
 
-	shapes, networks := sum.Lists[tally.Shapes], sum.Lists[tally.Networks]
 	var saved, observed time.Duration
-	for _, ofSite := range bySite(shapes.Rows) {
+	for _, ofSite := range bySite(sum.Rows[tally.Shapes]) {
 		var site tally.Load
 		for _, row := range ofSite {
 			site.Add(row.Cost.Served)
 		}
 		for _, row := range ofSite {
-			like := cmp.Or(row.Cost.Served, site)
-			saved += like.Time / time.Duration(max(like.Requests, 1)) * time.Duration(row.Refused)
+			saved += cmp.Or(row.Cost.Served, site).Mean() * time.Duration(row.Refused)
 			observed += row.Cost.Observed.Time
 		}
 	}
 	c.Saved, c.WouldSave = saved.Seconds(), observed.Seconds()
+}
 
-	slices.SortStableFunc(shapes.Rows, func(a, b *tally.Row) int { return cmp.Compare(b.Cost.Served.Time, a.Cost.Served.Time) })
-	r.Shapes = firstOf(shapes, rows, func(row *tally.Row) Shape { return Shape{row.Detail, usageOf(row), row.Cost.FromSearch} })
+func shapeOf(r *tally.Row) Shape     { return Shape{r.Detail, usageOf(r), r.Cost.FromSearch} }
+func networkOf(r *tally.Row) Network { return Network{r.Name, r.Detail, usageOf(r)} }
 
-	crawled := func(row *tally.Row) int64 { return row.Cost.Bots().Requests + row.Refused }
-	networks.Rows = slices.DeleteFunc(slices.Clone(networks.Rows), func(row *tally.Row) bool { return crawled(row) == 0 })
-	slices.SortStableFunc(networks.Rows, func(a, b *tally.Row) int { return cmp.Compare(crawled(b), crawled(a)) })
-	r.Networks = firstOf(networks, rows, func(row *tally.Row) Network { return Network{row.Name, row.Detail, usageOf(row)} })
+func costliest(shapes []*tally.Row) []*tally.Row {
+	return slices.SortedStableFunc(slices.Values(shapes), func(a, b *tally.Row) int { return cmp.Compare(b.Cost.Served.Time, a.Cost.Served.Time) })
+}
+
+func mostCrawled(networks []*tally.Row) []*tally.Row {
+	crawled := func(r *tally.Row) int64 { return r.Cost.Bots().Requests + r.Refused }
+	networks = slices.DeleteFunc(slices.Clone(networks), func(r *tally.Row) bool { return crawled(r) == 0 })
+	return slices.SortedStableFunc(slices.Values(networks), func(a, b *tally.Row) int { return cmp.Compare(crawled(b), crawled(a)) })
 }

@@ -45,7 +45,7 @@ func whatWasDone(e episode.Episode) string {
 	case e.Asked == 0:
 		return "The gate stopped " + stopped + ", and asked no person."
 	}
-	return fmt.Sprintf("The gate stopped %s. It asked %s to continue, and %s did.", stopped, plural(e.Asked, "browser"), number(int64(e.Passed)))
+	return fmt.Sprintf("The gate stopped %s. It asked %s to continue, and %s did.", stopped, plural(e.Asked, "browser"), number(e.Passed))
 }
 
 // swarm tells of the gravest episode: the largest that is on, or else the latest.
@@ -73,7 +73,7 @@ func (l *layout) swarm() answer {
 	default:
 		a.Value, a.Tone = "Yes, held off", "warn"
 	}
-	a.Sentence = text.Printable(l.on(e.Site) + whatCame(e) + " " + whatWasDone(e))
+	a.Sentence = l.on(e.Site) + whatCame(e) + " " + whatWasDone(e)
 	if len(l.Episodes) > 1 {
 		a.Details, a.Link = []string{fmt.Sprintf("There were %d swarms and overloads in all.", len(l.Episodes))}, episodesID
 	}

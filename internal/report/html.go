@@ -16,6 +16,7 @@ import (
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/admin"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
@@ -149,7 +150,6 @@ func (p page) With(t table) pageTable { return pageTable{t, p} }
 
 // Found is the bans and allowances that a search found, so that each can be ended from there.
 func (p page) Found() table {
-	found := p.banTable(listOf(slices.Concat(p.Controls.Answer.Bans, p.Controls.Answer.Allowances), shownBans, false))
-	found.ID, found.Paged = "found", false
-	return found
+	found := listOf(slices.Concat(p.Controls.Answer.Bans, p.Controls.Answer.Allowances), shownBans, false)
+	return fill(p.layout, table{ID: "found"}, found, func(r *row, ban *ledger.Ban) { r.ban(*ban) })
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/admin"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/finding"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
@@ -34,11 +35,10 @@ type Source struct {
 // saved, and the ledger's bans. If the store fails, the report has what could
 // be read, and says so. The only error is that of ctx.
 func (s *Source) Report(ctx context.Context, q Query) (*Report, error) {
-	q.Robots = s.Robots
-	q = q.complete()
+	q.Site, q.Robots = admin.SiteName(q.Site), s.Robots
 	limited, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	sum := s.Tally.Sum(limited, s.Ledger, q.ofTally())
+	sum := s.Tally.Sum(limited, s.Ledger, tally.Query{Site: q.Site, Now: q.Now, Since: q.Since, Until: q.until})
 	r := build(s.Tally, sum, q, s.Ledger.Bans(q.Site, q.Now), s.Ledger.Allowances(q.Site, q.Now))
 	if s.Findings != nil {
 		r.Findings = s.Findings(ctx, q.Site)

@@ -1,24 +1,20 @@
 package report
 
 import (
-	"context"
 	"fmt"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/admin"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 	"github.com/caddygatekeeper/caddy-gatekeeper/rules"
 )
 
 // Query selects what a report covers.
 type Query struct {
-	Site  string    // empty: all sites
-	Now   time.Time // zero: the system's clock
+	Site  string // empty: all sites
+	Now   time.Time
 	Since time.Time // zero: all that is kept
 	Rows  int       // of each list; zero: the list's usual number
 	Page  int       // of the bans and the allowances, from zero
@@ -26,12 +22,6 @@ type Query struct {
 	Robots func(site string) *rules.File
 
 	until time.Time // zero: up to the present
-}
-
-// Of reports on one tally alone, and on the given bans.
-func Of(t *tally.Tally, q Query, bans []*ledger.Ban) *Report {
-	q = q.complete()
-	return build(t, t.Sum(context.Background(), nil, q.ofTally()), q, bans, nil)
 }
 
 // ParseSince reads a time, in UTC unless it names a zone, or a length of time before now.
@@ -61,40 +51,4 @@ func ParseRows(s string) (int, error) {
 		return 0, fmt.Errorf("bad rows %q; accepted: 1 or more", s)
 	}
 	return min(rows, maxRows), nil
-}
-
-func (q Query) complete() Query {
-	if q.Site = admin.SiteName(q.Site); q.Now.IsZero() {
-		q.Now = time.Now()
-	}
-	if q.Robots == nil {
-		q.Robots = func(string) *rules.File { return nil }
-	}
-	return q
-}
-
-func (q Query) ofTally() tally.Query {
-	return tally.Query{Site: q.Site, Now: q.Now, Since: q.Since, Until: q.until}
-}
-
-// noteGaps says where the sum is not what was asked for.
-func (r *Report) noteGaps(sum *tally.Sum, q Query) {
-	lacks := func(note string) { r.Incomplete, r.Notes = true, append(r.Notes, note) }
-	if !q.Since.IsZero() && !sum.From.Equal(q.Since) {
-		r.Notes = append(r.Notes, fmt.Sprintf("Tallies are kept by the hour for a day, and by the day for a week, so this report begins at %s, not at %s.",
-			text.Moment(sum.From), text.Moment(q.Since)))
-	}
-	if sum.Crowded && q.Site != "" {
-		lacks("This server was asked for more hosts than it tells apart, so the figures for this site may be low.")
-	}
-	if sum.StoreErr != nil {
-		// The error is not quoted: it may name the store's address, and the ledger has logged it.
-		lacks("The store could not be read, so traffic from before this server started, and that of other servers, may be missing.")
-	}
-	if sum.Foreign > 0 {
-		lacks(fmt.Sprintf("Skipped: %s in an unknown format, probably from another version.", plural(sum.Foreign, "stored tally")))
-	}
-	if sum.Damaged > 0 {
-		lacks(fmt.Sprintf("Skipped: %s that could not be read.", plural(sum.Damaged, "stored tally")))
-	}
 }

@@ -30,13 +30,10 @@ type Report struct {
 	Findings []finding.Finding `json:"findings,omitempty"`
 	Blind    Blind             `json:"blind,omitzero"`
 
-	Requests    int64 `json:"requests"`
-	Skipped     int   `json:"skipped"` // log lines that could not be read
-	Served      int64 `json:"served"`
-	Flagged     int64 `json:"flagged"`
-	Refused     int64 `json:"refused"`
-	WouldRefuse int64 `json:"would_refuse"` // the part of Flagged that only observe let through
-	Continued   int64 `json:"continued"`
+	Counts
+	Served    int64 `json:"served"`
+	Continued int64 `json:"continued"`
+	Skipped   int   `json:"skipped"` // log lines that could not be read
 
 	// Reasons adds up to Flagged and Refused. ByReason has the detail.
 	Reasons  map[string]int64 `json:"reasons"`
@@ -75,8 +72,8 @@ type Report struct {
 	HeavyHitters List[Hitter]        `json:"heavy_hitters"`
 	BrokenRules  List[BrokenRule]    `json:"broken_rules"`
 	Traps        List[TrapVisit]     `json:"traps"`
-	Bans         List[*ledger.Ban]   `json:"bans"`
-	Allowances   List[*ledger.Ban]   `json:"allowed"`
+	Bans         List[ledger.Ban]    `json:"bans"`
+	Allowances   List[ledger.Ban]    `json:"allowed"`
 	MaybeWrong   List[RefusedClient] `json:"maybe_wrong"`
 }
 
@@ -105,20 +102,12 @@ type Bothered struct {
 	MoreRows int `json:"more_rows,omitempty"`
 }
 
-// List is the first rows of a section.
-type List[T any] struct {
-	Rows []T `json:"rows"`
-	More int `json:"more,omitempty"` // rows that were counted, and are not shown
-	// Approximate is set if there was no room to count everything. Counts may then be low, never high.
-	Approximate bool `json:"approximate,omitempty"`
-}
-
 // Counts is some requests, and what became of those that were not simply served.
 type Counts struct {
 	Requests    int64 `json:"requests"`
 	Flagged     int64 `json:"flagged"`
 	Refused     int64 `json:"refused"`
-	WouldRefuse int64 `json:"would_refuse"` // a part of Flagged
+	WouldRefuse int64 `json:"would_refuse"` // the part of Flagged that only observe let through
 }
 
 // ReasonCounts is the requests that were given one reason.
@@ -254,11 +243,4 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	}
 	_, err = io.WriteString(w, text.PrintableJSON(string(data))+"\n")
 	return err
-}
-
-func (c *Counts) add(more Counts) {
-	c.Requests += more.Requests
-	c.Flagged += more.Flagged
-	c.Refused += more.Refused
-	c.WouldRefuse += more.WouldRefuse
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/advice"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
@@ -21,7 +22,7 @@ func clientOf(r *tally.Row, userAgent string) Client {
 }
 
 func botOf(r *tally.Row) Bot {
-	return Bot{Client: clientOf(r, ""), Counts: rowCounts(r), Bytes: r.Bytes, RobotsReads: r.RobotsReads, Last: unix(r.Last)}
+	return Bot{Client: clientOf(r, ""), Counts: rowCounts(r), Bytes: r.Bytes, RobotsReads: r.RobotsReads, Last: time.Unix(r.Last, 0).UTC()}
 }
 
 func hitterOf(r *tally.Row) Hitter {
@@ -50,7 +51,7 @@ func truncated(p netip.Prefix) bool { return p.IsValid() && p != clientip.Prefix
 
 func trapVisitOf(r *tally.Row) TrapVisit {
 	return TrapVisit{
-		Site: r.Site, Address: clientip.String(r.From), Client: clientOf(r, r.Detail), URL: exampleURL(r), Counts: rowCounts(r), Last: unix(r.Last),
+		Site: r.Site, Address: clientip.String(r.From), Client: clientOf(r, r.Detail), URL: exampleURL(r), Counts: rowCounts(r), Last: time.Unix(r.Last, 0).UTC(),
 	}
 }
 
@@ -76,4 +77,41 @@ func exampleURL(r *tally.Row) string {
 		return ""
 	}
 	return r.URLs[0]
+}
+
+// group is the forgers of one name, or the breakers of one line.
+type group struct {
+	busiest *tally.Row
+	tally.Figures
+	shares      []Share
+	approximate bool
+}
+
+func groupsOf(rows []*tally.Row, limit int, approximate bool) List[*group] {
+	var groups []*group
+	byKey := map[tally.Key]*group{}
+	for _, r := range rows {
+		key, who := tally.Key{Name: r.Name}, clientip.String(r.From)
+		if r.Section == tally.BrokenRules {
+			key, who = tally.Key{Site: r.Site, Line: r.Line, Detail: r.Detail}, Client{Kind: r.Kind, Name: r.Name, Proof: r.Proof}.claim()
+		}
+		g := byKey[key]
+		if g == nil {
+			g = &group{busiest: r, approximate: approximate}
+			byKey[key], groups = g, append(groups, g)
+		}
+		g.Add(&r.Figures)
+		g.shares = append(g.shares, Share{who, r.Requests})
+	}
+	slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(b.Requests, a.Requests) })
+	return listOf(groups, limit, approximate)
+}
+
+func forgeryOf(g *group) Forgery {
+	return Forgery{Name: g.busiest.Name, Counts: countsOf(g.Requests, g.Outcomes), By: listOf(g.shares, shownShares, g.approximate)}
+}
+
+func brokenRuleOf(g *group) BrokenRule {
+	r := g.busiest
+	return BrokenRule{r.Site, int(r.Line), r.Detail, exampleURL(r), countsOf(g.Requests, g.Outcomes), listOf(g.shares, shownShares, g.approximate)}
 }

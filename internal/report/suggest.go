@@ -10,6 +10,7 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
+	"github.com/caddygatekeeper/caddy-gatekeeper/rules"
 )
 
 // Suggestion is what would make one site's crawl cost less.
@@ -23,16 +24,19 @@ type Suggestion struct {
 
 func (r *Report) suggest(sum *tally.Sum, q Query) {
 	r.Suggestions, r.TooLittle = []Suggestion{}, true
-	shapes, networks := bySite(sum.Lists[tally.Shapes].Rows), bySite(sum.Lists[tally.Networks].Rows)
+	shapes, networks := bySite(sum.Rows[tally.Shapes]), bySite(sum.Rows[tally.Networks])
 	for _, site := range sum.Sites[:min(len(sum.Sites), shownSites)] {
 		if site.Name == tally.OtherSites {
 			continue
 		}
-		file := q.Robots(site.Name)
-		rules, enough := advice.Robots(shapes[site.Name], file)
+		var file *rules.File
+		if q.Robots != nil {
+			file = q.Robots(site.Name)
+		}
+		lines, enough := advice.Robots(shapes[site.Name], file)
 		swarmed := slices.ContainsFunc(sum.Episodes, func(e episode.Episode) bool { return e.Site == site.Name && e.Kind == episode.Swarm && !e.Observed })
-		s := Suggestion{site.Name, append([]advice.Rule{}, rules...), advice.Networks(networks[site.Name], shapes[site.Name], swarmed), file == nil}
-		if r.TooLittle = r.TooLittle && !enough; len(rules) > 0 || s.Challenge != nil {
+		s := Suggestion{site.Name, append([]advice.Rule{}, lines...), advice.Networks(networks[site.Name], shapes[site.Name], swarmed), file == nil}
+		if r.TooLittle = r.TooLittle && !enough; len(lines) > 0 || s.Challenge != nil {
 			r.Suggestions = append(r.Suggestions, s)
 		}
 	}
@@ -46,14 +50,12 @@ func (r *Report) work() string {
 	return "requests"
 }
 
-func fraction(share float64) string { return percent(int64(share*1e6), 1e6) }
-
 func (s Suggestion) saving() string {
 	var share float64
 	for _, rule := range s.Rules {
 		share += rule.Share
 	}
-	return fraction(min(share, 1))
+	return percent(min(share, 1), 1)
 }
 
 // SuggestedLines returns the suggestions as lines of robots.txt. All else is a comment, so that the whole can be pasted.
@@ -83,7 +85,7 @@ func (r *Report) nothingToSuggest() string {
 
 func challengeSentence(c *advice.Challenge) string {
 	return fmt.Sprintf("A few hosting networks sent %s (%s) of the crawl under browsers' names, and readers there made %s.",
-		plural(c.Requests, "request"), fraction(c.Share), number(c.Readers))
+		plural(c.Requests, "request"), percent(c.Share, 1), number(c.Readers))
 }
 
 func (r *Report) robotsLines(s Suggestion) (lines []string) {
@@ -112,11 +114,8 @@ func (r *Report) robotsLines(s Suggestion) (lines []string) {
 		if rule.Seconds > 0 {
 			saved = duration(rule.Seconds) + ", " + saved
 		}
-		var stops []Share
-		for _, share := range rule.Stops {
-			stops = append(stops, Share{cmp.Or(strings.Trim(share.Name, "()"), "no name"), share.Requests})
-		}
-		lines = append(lines, comment(fmt.Sprintf("Saves %s: %s. Stops %s.", fraction(rule.Share), saved, shares(listOf(stops, 3, false))))...)
+		stops := convert(rule.Stops, func(s tally.Share) Share { return Share{cmp.Or(strings.Trim(s.Name, "()"), "no name"), s.Requests} })
+		lines = append(lines, comment(fmt.Sprintf("Saves %s: %s. Stops %s.", percent(rule.Share, 1), saved, shares(listOf(stops, 3, false))))...)
 		lines = append(lines, "Disallow: "+text.Printable(rule.Disallow))
 		for _, pattern := range rule.Allow {
 			lines = append(lines, "Allow: "+text.Printable(pattern))

@@ -10,125 +10,181 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/admin"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/agent"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
 )
 
-func siteLabel(site string) string { return cmp.Or(site, "(other hosts)") }
+// The sections that answers link to.
+const (
+	wantedID   = "wrong"
+	episodesID = "episodes"
+	suggestID  = "suggest"
+)
 
-func (l *layout) ofOneSite() bool { return l.Site != "" || len(l.Sites.Rows)+l.Sites.More < 2 }
-
-// at puts the site before a URL, where the report is of several.
-func (l *layout) at(site, url string) string {
+func (l *layout) tables() []table {
+	sites, refused := l.Sites, l.either("were", "would be")+" refused"
 	if l.ofOneSite() {
-		return url
+		sites.Rows = nil
 	}
-	return siteLabel(site) + url
+	bans := table{ID: "bans", Title: "Bans", Empty: "No ban is in force.", Paged: true}
+	if l.Replay {
+		bans.Title, bans.Short, bans.Empty = "Bans that would have been made", "Bans", ""
+	} else if l.Incomplete {
+		bans.Empty = "This server knows of no ban."
+	}
+	return []table{
+		fill(l, table{ID: wantedID, Title: "Readers and wanted programs that " + refused, Short: "Bothered"}, l.refusedClients(true), (*row).refused),
+		fill(l, table{ID: episodesID, Title: "Swarms and overloads", Short: "Swarms"}, List[episode.Episode]{Rows: l.Episodes}, (*row).episode),
+		fill(l, table{ID: "sites", Title: "Sites"}, sites, (*row).site),
+		fill(l, table{ID: "cost", Title: "Who cost what", Short: "Cost", Intro: l.Cost.savings()}, l.visitors(), (*row).visitor),
+		fill(l, table{ID: "shapes", Title: "Which URLs cost most", Short: "URLs",
+			Intro: "Bots here include unproven browsers. A * stands for any text."}, l.Shapes, (*row).shape),
+		fill(l, table{ID: "networks", Title: "Which networks the crawl came from", Short: "Networks",
+			Intro: "Bots here are unverified crawlers, and browsers that are no readers."}, l.Networks, (*row).network),
+		fill(l, table{ID: "heavy", Title: "Heavy hitters",
+			Intro: "The busiest addresses, verified bots aside. A browser is counted only while it is flagged, refused or very busy."}, l.HeavyHitters, (*row).hitter),
+		fill(l, table{ID: "bots", Title: "Which bots came", Short: "Bots",
+			Intro: "A name is only a claim until it is verified. Forgers have rows of their own, marked refuted."}, l.Bots, (*row).bot),
+		fill(l, table{ID: "reasons", Title: "Reasons",
+			Intro: `A request is given one reason. "Also" counts those that met this one and were given another.`}, List[ReasonCounts]{Rows: l.ByReason}, (*row).reason),
+		fill(l, table{ID: "rules", Title: "Which robots.txt lines were broken", Short: "Broken lines"}, l.BrokenRules, (*row).rule),
+		fill(l, table{ID: "forgeries", Title: "Who forged whose name", Short: "Forgeries"}, l.Forgeries, (*row).forgery),
+		fill(l, table{ID: "traps", Title: "Who walked into traps", Short: "Traps"}, l.Traps, (*row).trap),
+		fill(l, table{ID: "refused", Title: "Other clients that " + refused, Short: "Others refused",
+			Intro: "A partner's script or a feed's subscriber may be among them."}, l.refusedClients(false), (*row).refused),
+		fill(l, bans, l.Bans, (*row).ban),
+		fill(l, table{ID: "allowed", Title: "Addresses that are let in", Short: "Let in", Paged: true}, l.Allowances, (*row).ban),
+	}
 }
 
-// on begins a sentence in the same way.
-func (l *layout) on(site string) string {
-	if l.ofOneSite() {
-		return ""
+func (l *layout) refusedClients(wanted bool) List[RefusedClient] {
+	list := l.MaybeWrong
+	list.Rows = slices.DeleteFunc(slices.Clone(list.Rows), func(d RefusedClient) bool { return d.Wanted != wanted })
+	if list.More -= l.Bothered.MoreRows; wanted {
+		list.More = l.Bothered.MoreRows
 	}
-	return siteLabel(site) + ": "
+	return list
 }
 
-func shares(by List[Share]) string {
-	var parts []string
-	for _, share := range by.Rows {
-		parts = append(parts, fmt.Sprintf("%s (%s)", share.Who, number(share.Requests)))
+func (r *row) refused(d RefusedClient) {
+	r.text("Client", d.claim(), "").text("What it is", d.what(), "").text("Reason", cmp.Or(string(d.Reason), "unknown"), "code").blocked(d.Counts)
+	example := r.l.at(d.Site, cmp.Or(strings.Join(d.URLs, "  "), d.URL))
+	if d.Address != "" {
+		example += " from " + d.Address
 	}
-	if by.More > 0 {
-		parts = append(parts, fmt.Sprintf("and %s more", number(int64(by.More))))
+	if d.Several {
+		example += " and other addresses"
 	}
-	return strings.Join(parts, ", ")
+	if d.Continued > 0 {
+		example += "; pressed Continue " + plural(d.Continued, "time")
+	}
+	r.detail("Such as ", example)
+	r.Fix, r.Caveat = printableLines(d.Fix), text.Printable(d.Caveat)
+	if !d.Truncated && !d.Several && d.Fix != "" {
+		r.ToLetIn, r.OnSite, r.IsLetIn = d.Address, d.Site, r.l.isLetIn(d)
+	}
 }
 
-func (l *layout) sites() table {
-	if l.ofOneSite() {
-		return table{}
-	}
-	t := table{ID: "sites", Title: "Sites", Columns: columns("Site", "#Requests", "#Bots", "#"+l.Blocked, "#Bothered"), leftOut: leftOutOf(l.Sites)}
-	for _, s := range l.Sites.Rows {
-		name := plain(siteLabel(s.Site))
-		name.Site = s.Site
-		t.add(name, count(s.Requests), plain(percent(s.Bots+s.Disguised, s.Requests)), l.blocked(s.Counts), alarm(s.Bothered))
-	}
-	return t
+func (l *layout) isLetIn(d RefusedClient) bool {
+	prefix, err := clientip.ParseRange(d.Address)
+	return err == nil && slices.ContainsFunc(l.Allowances.Rows, func(a ledger.Ban) bool {
+		return a.Prefix.Contains(prefix.Addr()) && (a.Site == "" || ledger.SameSite(a.Site, d.Site))
+	})
 }
 
-func (l *layout) reasons() table {
-	t := table{
-		ID: "reasons", Title: "Reasons",
-		Intro:   "A request is given one reason. \"Also\" counts those that met this one and were given another.",
-		Columns: columns("Reason", "#"+l.Blocked, "#Flagged", "#Also", "Meaning"),
+func (d RefusedClient) what() string {
+	switch {
+	case d.Kind == agent.Person && d.Wanted:
+		return "browser"
+	case d.Kind == agent.Person:
+		return "browser, or a bot"
+	case d.Proof == verify.Verified:
+		return fmt.Sprintf("verified %s %s", d.Purpose, d.Kind)
+	case d.Kind == agent.Crawler && (d.Purpose == agent.Other || d.Purpose == agent.Library):
+		return "program"
 	}
-	for _, r := range l.ByReason {
-		t.add(code(string(r.Reason)), l.blocked(r.Counts), count(r.Flagged-r.WouldRefuse), count(r.Also), toned(r.Reason.Meaning(), "prose"))
-	}
-	return t
+	return fmt.Sprintf("%s %s", d.Purpose, d.Kind)
 }
 
-func (l *layout) bots() table {
-	t := table{
-		ID: "bots", Title: "Which bots came", Short: "Bots", leftOut: leftOutOf(l.Bots),
-		Intro:   "A name is only a claim until it is verified. Forgers have rows of their own, marked refuted.",
-		Columns: columns("Name", "Purpose", "Proof", "#Requests", "#Bytes", "#"+l.Blocked, "Read robots.txt"),
+func (r *row) episode(e episode.Episode) {
+	until, tone := clock(e.End), "time"
+	if ongoing(e) {
+		until, tone = "still on", "alarm"
 	}
-	tones := map[verify.Proof]string{verify.Verified: "badge good", verify.Refuted: "badge bad", verify.Unknown: "badge", verify.None: "faint"}
-	for _, b := range l.Bots.Rows {
-		read := toned("no", "faint")
-		if b.RobotsReads > 0 {
-			read = plain("yes")
-		}
-		t.add(plain(b.label()), plain(b.Purpose.String()), toned(b.Proof.String(), tones[b.Proof]),
-			count(b.Requests), plain(size(b.Bytes)), l.blocked(b.Counts), read)
+	what := strings.TrimSuffix(fmt.Sprintf("%s%s of %s", r.l.on(e.Site), e.Kind, e.Lane), " of ")
+	r.text("From (UTC)", clock(e.Start), "time").text("Until", until, tone).text("What", what, "prose")
+	r.count("Addresses", int64(e.Addresses)).count("Stopped", int64(e.Stopped)).count("Asked", int64(e.Asked)).count("Passed", int64(e.Passed))
+	if e.Observed {
+		r.detail("", whatWasDone(e))
 	}
-	return t
 }
 
-func (l *layout) forgeries() table {
-	t := table{
-		ID: "forgeries", Title: "Who forged whose name", Short: "Forgeries",
-		Columns: columns("Name", "#Requests", "#"+l.Blocked, "Forged by"), leftOut: leftOutOf(l.Forgeries),
-	}
-	for _, f := range l.Forgeries.Rows {
-		t.add(plain(f.Name), count(f.Requests), l.blocked(f.Counts), toned(shares(f.By), "prose"))
-	}
-	return t
+func (r *row) site(s SiteTraffic) {
+	r.text("Site", siteLabel(s.Site), "").count("Requests", s.Requests).figure("Bots", percent(s.Bots+s.Disguised, s.Requests), "")
+	r.blocked(s.Counts).figure("Bothered", number(s.Bothered), "alarm")
+	r.ToSite = s.Site
 }
 
-func (l *layout) hitters() table {
-	t := table{
-		ID: "heavy", Title: "Heavy hitters", leftOut: leftOutOf(l.HeavyHitters),
-		Intro:   "The busiest addresses, verified bots aside. A browser is counted only while it is flagged, refused or very busy.",
-		Columns: columns("Address", "Client", "#Requests", "#Bytes", "#Peak pages", "#"+l.Blocked),
+type visitor struct {
+	name     string
+	requests int64
+	seconds  float64
+}
+
+// visitors has no row of zeros, which would say that no bot posed as a browser. Nobody can know that.
+func (l *layout) visitors() List[visitor] {
+	return List[visitor]{Rows: slices.DeleteFunc([]visitor{
+		{"Readers", l.Readers, l.Cost.Readers},
+		{"Unproven browsers", l.Unproven, l.Cost.Unproven},
+		{"Bots posing as browsers", l.Disguised.Requests, l.Cost.Disguised},
+		{"Verified crawlers", l.VerifiedCrawlers, l.Cost.VerifiedCrawlers},
+		{"Other crawlers", l.UnverifiedCrawlers, l.Cost.UnverifiedCrawlers},
+		{"Helpers", l.Helpers, l.Cost.Helpers},
+	}, func(v visitor) bool { return v.requests <= 0 })}
+}
+
+func (r *row) visitor(v visitor) {
+	r.text("Client", v.name, "").count("Requests", v.requests).siteTime("Site's time", v.seconds)
+}
+
+func (c Cost) savings() (sentences string) {
+	if c.Saved > 0 {
+		sentences = "The refusals saved the site about " + duration(c.Saved) + ". That is an estimate, from the time that such URLs take. "
 	}
-	for _, h := range l.HeavyHitters.Rows {
-		client, bytes := h.Client, plain(size(h.Bytes))
-		if h.Disguised > 0 {
-			client = "posing as " + client
-		} else if h.Person {
-			bytes = toned("-", "faint")
-		}
-		var lines []string
-		if h.ReverseDNS != "" {
-			lines = append(lines, "Reverse DNS: "+h.ReverseDNS)
-		}
-		if len(h.Names) > 1 {
-			client, lines = "several names", append(lines, "As "+namesOf(h))
-		}
-		row := t.add(code(h.Address), toned(client, "name"), count(h.Requests), bytes, count(h.PeakPages), l.blocked(h.Counts))
-		if len(h.URLs) > 0 {
-			lines = append(lines, "Such as "+strings.Join(h.URLs, "  "))
-		}
-		if row.Details = details(lines...); !h.Truncated {
-			row.ToBan = h.Address
-		}
+	if c.WouldSave > 0 {
+		sentences += "What the gate would have refused took " + duration(c.WouldSave) + "."
 	}
-	return t
+	return sentences
+}
+
+func (r *row) shape(s Shape) {
+	r.text("Shape", r.l.at(s.Site, s.Pattern), "code").count("Requests", s.Requests).siteTime("Site's time", s.Seconds)
+	r.siteTime("Bots' time", s.BotSeconds).count("Readers", s.Readers).count("From search", s.FromSearch)
+}
+
+func (r *row) network(n Network) {
+	r.text("Network", r.l.on(n.Site)+n.Number, "code").text("Owner", n.Name, "name").count("Bots served", n.Bots)
+	r.count("Stopped", n.Refused).siteTime("Bots' time", n.BotSeconds).count("Readers", n.Readers)
+}
+
+func (r *row) hitter(h Hitter) {
+	client, bytes := h.Client, size(h.Bytes)
+	if h.Disguised > 0 {
+		client = "posing as " + client
+	} else if h.Person {
+		bytes = "-"
+	}
+	if r.detail("Reverse DNS: ", h.ReverseDNS); len(h.Names) > 1 {
+		client = "several names"
+		r.detail("As ", namesOf(h))
+	}
+	r.text("Address", h.Address, "code").text("Client", client, "name").count("Requests", h.Requests).figure("Bytes", bytes, "")
+	r.count("Peak pages", h.PeakPages).blocked(h.Counts).detail("Such as ", strings.Join(h.URLs, "  "))
+	if !h.Truncated {
+		r.ToBan = h.Address
+	}
 }
 
 func namesOf(h Hitter) string {
@@ -136,70 +192,47 @@ func namesOf(h Hitter) string {
 	for _, name := range h.Names {
 		rest -= name.Requests
 	}
-	names := h.Names
 	if rest > 0 {
-		names = append(slices.Clip(names), Share{"other names", rest})
+		h.Names = append(slices.Clip(h.Names), Share{"other names", rest})
 	}
-	return shares(List[Share]{Rows: names})
+	return shares(List[Share]{Rows: h.Names})
 }
 
-func (l *layout) rules() table {
-	t := table{
-		ID: "rules", Title: "Which robots.txt lines were broken", Short: "Broken lines",
-		Columns: columns("Rule", "#Line", "#Requests", "#"+l.Blocked), leftOut: leftOutOf(l.BrokenRules),
-	}
-	for _, r := range l.BrokenRules.Rows {
-		row := t.add(code(r.Rule), plain(strconv.Itoa(r.Line)), count(r.Requests), l.blocked(r.Counts))
-		row.Details = details("By "+shares(r.By), "Such as "+l.at(r.Site, r.URL))
-	}
-	return t
+var proofTones = map[verify.Proof]string{verify.Verified: "badge good", verify.Refuted: "badge bad", verify.Unknown: "badge", verify.None: "faint"}
+
+func (r *row) bot(b Bot) {
+	r.text("Name", b.label(), "").text("Purpose", b.Purpose.String(), "").text("Proof", b.Proof.String(), proofTones[b.Proof])
+	r.count("Requests", b.Requests).figure("Bytes", size(b.Bytes), "").blocked(b.Counts).count("Read robots.txt", b.RobotsReads)
 }
 
-func (l *layout) traps() table {
-	t := table{
-		ID: "traps", Title: "Who walked into traps", Short: "Traps",
-		Columns: columns("Address", "Client", "Trap", "#Requests", "Last (UTC)"), leftOut: leftOutOf(l.Traps),
-	}
-	for _, v := range l.Traps.Rows {
-		t.add(code(cmp.Or(v.Address, "unknown")), plain(v.claim()), toned(l.at(v.Site, v.URL), "prose"), count(v.Requests), toned(clock(v.Last), "time"))
-	}
-	return t
+func (r *row) reason(c ReasonCounts) {
+	r.text("Reason", string(c.Reason), "code").blocked(c.Counts).count("Flagged", c.Flagged-c.WouldRefuse).count("Also", c.Also)
+	r.text("Meaning", c.Reason.Meaning(), "prose")
 }
 
-func (l *layout) bans() table {
-	t := l.banTable(l.Bans)
-	t.ID, t.Title, t.Empty = "bans", "Bans", "No ban is in force."
-	if l.Incomplete {
-		t.Empty = "This server knows of no ban."
-	}
-	if l.Replay {
-		t.Title, t.Short, t.Empty = "Bans that would have been made", "Bans", ""
-	}
-	return t
+func (r *row) rule(b BrokenRule) {
+	r.text("Rule", b.Rule, "code").figure("Line", strconv.Itoa(b.Line), "").count("Requests", b.Requests).blocked(b.Counts)
+	r.detail("By ", shares(b.By)).detail("Such as ", r.l.at(b.Site, b.URL))
 }
 
-func (l *layout) allowances() table {
-	t := l.banTable(l.Allowances)
-	t.ID, t.Title, t.Short = "allowed", "Addresses that are let in", "Let in"
-	return t
+func (r *row) forgery(f Forgery) {
+	r.text("Name", f.Name, "").count("Requests", f.Requests).blocked(f.Counts).text("Forged by", shares(f.By), "prose")
 }
 
-func (l *layout) banTable(list List[*ledger.Ban]) table {
-	t := table{Columns: columns("Address", "Site", "Why", "Until (UTC)"), leftOut: leftOutOf(list), Paged: true}
-	for _, ban := range list.Rows {
-		if ban == nil {
-			continue
-		}
-		until := "no end"
-		if !ban.Until.IsZero() {
-			until = clock(ban.Until)
-		}
-		row := t.add(code(clientip.String(ban.Prefix)), plain(admin.Where(ban)), toned(banCause(ban), "prose"), toned(until, "time"))
-		if row.ToLift, row.OfServer = ban, l.Site != "" && ban.Site == ""; row.OfServer {
-			row.Details = details(admin.HowToEnd(ban))
-		}
+func (r *row) trap(v TrapVisit) {
+	r.text("Address", cmp.Or(v.Address, "unknown"), "code").text("Client", v.claim(), "").text("Trap", r.l.at(v.Site, v.URL), "prose")
+	r.count("Requests", v.Requests).text("Last (UTC)", clock(v.Last), "time")
+}
+
+func (r *row) ban(ban ledger.Ban) {
+	until := "no end"
+	if !ban.Until.IsZero() {
+		until = clock(ban.Until)
 	}
-	return t
+	r.text("Address", clientip.String(ban.Prefix), "code").text("Site", admin.Where(&ban), "").text("Why", banCause(&ban), "prose").text("Until (UTC)", until, "time")
+	if r.ToLift, r.OfServer = &ban, r.l.Site != "" && ban.Site == ""; r.OfServer {
+		r.detail("", admin.HowToEnd(&ban))
+	}
 }
 
 func banCause(ban *ledger.Ban) string {
@@ -220,77 +253,4 @@ func banCause(ban *ledger.Ban) string {
 		return "would be banned: " + cause
 	}
 	return cause
-}
-
-func (l *layout) wanted() table {
-	t := l.refused(true)
-	t.ID, t.Short, t.Title = wantedID, "Bothered", "Readers and wanted programs that "+l.either("were", "would be")+" refused"
-	return t
-}
-
-func (l *layout) unwanted() table {
-	t := l.refused(false)
-	t.ID, t.Short, t.Title = "refused", "Others refused", "Other clients that "+l.either("were", "would be")+" refused"
-	t.Intro = "A partner's script or a feed's subscriber may be among them."
-	return t
-}
-
-func (l *layout) refused(wanted bool) table {
-	t := table{Columns: columns("Client", "What it is", "Reason", "#"+l.Blocked), leftOut: leftOut{Approximate: l.MaybeWrong.Approximate}}
-	if t.More = l.MaybeWrong.More - l.Bothered.MoreRows; wanted {
-		t.More = l.Bothered.MoreRows
-	}
-	for _, d := range l.MaybeWrong.Rows {
-		if d.Wanted != wanted {
-			continue
-		}
-		blocked := l.blocked(d.Counts)
-		if d.Requests == 0 {
-			blocked = toned("-", "faint")
-		}
-		row := t.add(plain(d.claim()), plain(d.what()), code(cmp.Or(string(d.Reason), "unknown")), blocked)
-		row.Details, row.Fix, row.Caveat = details(l.example(d)), printableLines(d.Fix), text.Printable(d.Caveat)
-		if !d.Truncated && !d.Several && d.Fix != "" {
-			row.ToLetIn, row.OnSite, row.IsLetIn = d.Address, d.Site, l.isLetIn(d)
-		}
-	}
-	return t
-}
-
-func (l *layout) isLetIn(d RefusedClient) bool {
-	prefix, err := clientip.ParseRange(d.Address)
-	return err == nil && slices.ContainsFunc(l.Allowances.Rows, func(a *ledger.Ban) bool {
-		return a != nil && a.Prefix.Contains(prefix.Addr()) && (a.Site == "" || ledger.SameSite(a.Site, d.Site))
-	})
-}
-
-func (d RefusedClient) what() string {
-	switch {
-	case d.Kind == agent.Person && d.Wanted:
-		return "browser"
-	case d.Kind == agent.Person:
-		return "browser, or a bot"
-	case d.Proof == verify.Verified:
-		return fmt.Sprintf("verified %s %s", d.Purpose, d.Kind)
-	case d.Kind == agent.Crawler && (d.Purpose == agent.Other || d.Purpose == agent.Library):
-		return "program"
-	}
-	return fmt.Sprintf("%s %s", d.Purpose, d.Kind)
-}
-
-func (l *layout) example(d RefusedClient) string {
-	example := "Such as " + l.at(d.Site, d.URL)
-	for _, url := range d.URLs[min(1, len(d.URLs)):] {
-		example += "  " + url
-	}
-	if d.Address != "" {
-		example += " from " + d.Address
-	}
-	if d.Several {
-		example += " and other addresses"
-	}
-	if d.Continued > 0 {
-		example += "; pressed Continue " + plural(d.Continued, "time")
-	}
-	return example
 }

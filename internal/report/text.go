@@ -137,16 +137,12 @@ func (p *textPage) table(t table) {
 
 // rows gives each row one line, so that a name can be searched for and copied. Prose goes below it.
 func (p *textPage) rows(t table) {
-	lines, prose := make([]string, 1+len(t.Rows)), make([][]string, len(t.Rows))
-	for i, c := range t.Columns {
-		cells := convert(t.Rows, func(row tableRow) string { return row.Cells[i].Text })
-		if t.Rows[0].Cells[i].Tone == "prose" {
-			for n, s := range cells {
-				prose[n] = append(prose[n], s)
-			}
+	lines := make([]string, 1+len(t.Rows))
+	for i, c := range t.Rows[0].Cells {
+		if c.Tone == "prose" {
 			continue
 		}
-		cells = slices.Insert(cells, 0, strings.ToUpper(c.Title))
+		cells := slices.Insert(convert(t.Rows, func(r *row) string { return r.Cells[i].Text }), 0, strings.ToUpper(c.Column))
 		width, align := prettytext.LongestLineLen(strings.Join(cells, "\n")), prettytext.AlignLeft
 		if c.Numeric {
 			align = prettytext.AlignRight
@@ -158,7 +154,10 @@ func (p *textPage) rows(t table) {
 	p.line(lines[0])
 	for n, row := range t.Rows {
 		p.line(lines[n+1])
-		p.paragraphs(deeper, append(prose[n], row.Details...)...)
+		if i := slices.IndexFunc(row.Cells, func(c cell) bool { return c.Tone == "prose" }); i >= 0 {
+			p.paragraphs(deeper, row.Cells[i].Text)
+		}
+		p.paragraphs(deeper, row.Details...)
 		p.verbatim(deeper+indent, row.Fix)
 		p.paragraphs(deeper, row.Caveat)
 	}

@@ -1,7 +1,9 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -12,15 +14,15 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
 )
 
-func number(n int64) string { return humanize.Comma(n) }
+func number[N int | int64](n N) string { return humanize.Comma(int64(n)) }
 
 func plural[N int | int64](n N, noun string) string {
-	return number(int64(n)) + " " + english.PluralWord(int(min(n, 2)), noun, "")
+	return number(n) + " " + english.PluralWord(int(min(n, 2)), noun, "")
 }
 
 // percent never rounds a part to nothing, or to the whole.
-func percent(part, whole int64) string {
-	switch share := 100 * float64(part) / float64(max(whole, 1)); {
+func percent[N int64 | float64](part, whole N) string {
+	switch share := 100 * float64(part) / float64(cmp.Or(whole, 1)); {
 	case share > 0 && share < 1:
 		return "<1%"
 	case share > 99 && share < 100:
@@ -48,15 +50,10 @@ func seconds(n int64) string { return text.Duration(time.Duration(n) * time.Seco
 func clock(t time.Time) string { return t.UTC().Format("2006-01-02 15:04") }
 
 func (c Client) label() string {
-	switch {
-	case c.Browser != "":
-		return c.Browser
-	case c.Kind == agent.Person:
-		return "a browser"
-	case c.Name == "":
-		return "(no name)"
+	if c.Kind == agent.Person {
+		return cmp.Or(c.Browser, "a browser")
 	}
-	return c.Name
+	return cmp.Or(c.Name, "(no name)")
 }
 
 // claim keeps a real crawler from being blamed for what a forger did.
@@ -68,4 +65,16 @@ func (c Client) claim() string {
 		return c.label() + " (unchecked)"
 	}
 	return c.label()
+}
+
+func shares(by List[Share]) string {
+	parts := convert(by.Rows, func(s Share) string { return s.Who + " (" + number(s.Requests) + ")" })
+	if by.More > 0 {
+		parts = append(parts, "and "+number(by.More)+" more")
+	}
+	return strings.Join(parts, ", ")
+}
+
+func printableLines(s string) string {
+	return strings.Join(convert(strings.Split(strings.ReplaceAll(s, "\t", "    "), "\n"), text.Printable), "\n")
 }

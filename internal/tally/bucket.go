@@ -96,8 +96,8 @@ func (b *bucket) admit(key *Key, oneIn uint64) *Row {
 		b.latest[key.Section] = r
 	} else if !b.overflowed[key.peers()] || b.dice.Uint64()%oneIn == 0 {
 		r = newRow(*key)
-		// The strings may point into a request, or into a log's buffer.
-		r.Site, r.Name, r.Detail = strings.Clone(r.Site), strings.Clone(r.Name), strings.Clone(r.Detail)
+		// These may point into a request, or into a log's buffer. A site's name is a copy already.
+		r.Name, r.Detail = strings.Clone(r.Name), strings.Clone(r.Detail)
 		b.rows[id] = r
 	}
 	return r

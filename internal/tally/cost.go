@@ -59,6 +59,9 @@ type Load struct {
 // Add adds more to l.
 func (l *Load) Add(more Load) { l.Requests, l.Time = l.Requests+more.Requests, l.Time+more.Time }
 
+// Mean is the time of one request.
+func (l Load) Mean() time.Duration { return l.Time / time.Duration(max(l.Requests, 1)) }
+
 // Bots is what crawlers, impostors and unproven browsers were served.
 func (c *Cost) Bots() Load {
 	return Load{max(0, c.Served.Requests-c.Wanted.Requests), max(0, c.Served.Time-c.Wanted.Time)}

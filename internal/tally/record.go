@@ -100,7 +100,7 @@ func (e *entry) countTotals() {
 		}
 	}
 	if e.visitor == Impostor {
-		s.Impostors.add(&Figures{Requests: 1, Outcomes: e.outcomes(), Bytes: e.botBytes()})
+		s.Impostors.Add(&Figures{Requests: 1, Outcomes: e.outcomes(), Bytes: e.botBytes()})
 	} else {
 		s.Bytes += e.botBytes()
 	}
@@ -286,7 +286,7 @@ func (e *entry) count(key Key, f *Figures) *Row {
 	if r == nil {
 		return nil
 	}
-	r.Figures.add(f)
+	r.Add(f)
 	if r.events() <= sampledRequests && len(r.URLs) < maxSamples && key.Section != Bots && key.Section != Forgeries && r.Cost == nil {
 		e.addURL(r)
 	}

@@ -93,7 +93,8 @@ type Share struct {
 	Requests int64  `json:"requests"`
 }
 
-func (f *Figures) add(more *Figures) {
+// Add adds more to f.
+func (f *Figures) Add(more *Figures) {
 	f.Requests += more.Requests
 	f.Outcomes.add(more.Outcomes)
 	f.Bytes += more.Bytes
@@ -107,7 +108,7 @@ func (f *Figures) add(more *Figures) {
 func (f *Figures) events() int64 { return f.Requests + f.Continued }
 
 func (r *Row) add(more *Row) {
-	r.Figures.add(&more.Figures)
+	r.Add(&more.Figures)
 	r.addAddress(more.Address)
 	r.Several = r.Several || more.Several
 	if r.Cost != nil && more.Cost != nil {
@@ -154,17 +155,10 @@ func (r *Row) addName(more Share) {
 	}
 }
 
-// List is rows of one section, busiest first.
-type List struct {
-	Rows        []*Row
-	Approximate bool
-}
-
 // Fairest brings to the front the n rows that take turns, the busiest first.
-func (l List) Fairest(n int) List {
-	takeTurns(l.Rows)
-	slices.SortFunc(l.Rows[:min(n, len(l.Rows))], busiestFirst)
-	return l
+func Fairest(rows []*Row, n int) {
+	takeTurns(rows)
+	slices.SortFunc(rows[:min(n, len(rows))], busiestFirst)
 }
 
 // peers is a set of rows that compete for room only with one another. So made-up names

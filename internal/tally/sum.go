@@ -42,8 +42,10 @@ type Sum struct {
 	Sites    []SiteTotals // busiest first
 	Step     int64        // of the timeline, in seconds
 	Timeline []Bar
-	Lists    [SectionCount]List
 	Episodes []episode.Episode // the latest first
+
+	Rows        [SectionCount][]*Row // busiest first
+	Approximate [SectionCount]bool
 
 	Crowded          bool  // some requests were counted under OtherSites
 	Foreign, Damaged int   // stored buckets that were skipped
@@ -220,7 +222,9 @@ func (s *Sum) finish() {
 		site := s.bucket.Sites[name]
 		site.unmask()
 		s.add(&site.Totals)
-		s.Sites = append(s.Sites, SiteTotals{name, site.Totals})
+		if site.Requests() > 0 {
+			s.Sites = append(s.Sites, SiteTotals{name, site.Totals})
+		}
 		for at, p := range site.Points {
 			s.bucket.point(all, at).add(p)
 		}
@@ -229,11 +233,11 @@ func (s *Sum) finish() {
 	s.finishEpisodes()
 	missing := s.Offered
 	for _, r := range s.bucket.busiestRows() {
-		s.Lists[r.Section].Rows = append(s.Lists[r.Section].Rows, r)
+		s.Rows[r.Section] = append(s.Rows[r.Section], r)
 		missing[r.Section] -= r.events()
 	}
 	for section, n := range missing {
-		s.Lists[section].Approximate = n > 0
+		s.Approximate[section] = n > 0
 	}
 }
 

@@ -74,7 +74,7 @@ func (t *Totals) add(more *Totals) {
 	t.Unverified += more.Unverified
 	t.Bytes += more.Bytes
 	t.Continued += more.Continued
-	t.Impostors.add(&more.Impostors)
+	t.Impostors.Add(&more.Impostors)
 	t.PagesBefore += more.PagesBefore
 	t.Unproven += more.Unproven
 	t.ReaderOutcomes.add(more.ReaderOutcomes)
