@@ -36,7 +36,7 @@ type bucket struct {
 	requests   uint64
 	end        int64              // the time of a replay's latest request
 	latest     [SectionCount]*Row // spares the hashing of a key, which is half the cost of a crawler's request
-	overflowed map[peers]bool
+	overflowed [peersCount]bool
 	dice       rand.PCG // unseeded, so that the same log always gives the same report
 }
 
@@ -53,7 +53,7 @@ var seed = maphash.MakeSeed()
 func (k *Key) id() rowID { return rowID(maphash.Comparable(seed, *k)) }
 
 func newBucket(start, step int64) *bucket {
-	return &bucket{Start: start, end: start, Step: step, Sites: map[string]*siteCounts{}, rows: map[rowID]*Row{}, overflowed: map[peers]bool{}}
+	return &bucket{Start: start, end: start, Step: step, Sites: map[string]*siteCounts{}, rows: map[rowID]*Row{}}
 }
 
 func (b *bucket) site(name string) *siteCounts {
@@ -137,12 +137,6 @@ func (b *bucket) busiestSites() []string {
 	return slices.SortedFunc(maps.Keys(b.Sites), func(x, y string) int {
 		return cmp.Or(cmp.Compare(b.Sites[y].Requests(), b.Sites[x].Requests()), cmp.Compare(x, y))
 	})
-}
-
-func (b *bucket) busiestRows() []*Row {
-	rows := slices.AppendSeq(make([]*Row, 0, len(b.rows)), maps.Values(b.rows))
-	slices.SortFunc(rows, busiestFirst)
-	return rows
 }
 
 // bound prunes whatever has outgrown its room.

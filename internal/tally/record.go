@@ -125,21 +125,10 @@ func (e *entry) countTotals() {
 }
 
 func (e *entry) band() Band {
-	switch {
-	case e.visitor == Reader:
-		return Readers
-	case e.visitor == Unproven && e.Blocked:
-		return UnprovenBlocked
-	case e.visitor == Unproven:
-		return UnprovenServed
-	case e.visitor == Impostor && e.Blocked:
-		return ImpostorsBlocked
-	case e.visitor == Impostor:
-		return ImpostorsServed
-	case e.Blocked:
-		return BotsBlocked
+	if e.Blocked {
+		return blockedBands[e.visitor]
 	}
-	return BotsServed
+	return servedBands[e.visitor]
 }
 
 // worthRows leaves out ordinary readers, whose addresses are not kept, and the browsers that

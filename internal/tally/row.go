@@ -57,13 +57,12 @@ type Row struct {
 	// Examples, from its first requests.
 	URLs    []string     `json:"urls,omitempty"`
 	Address netip.Prefix `json:"address,omitzero"`
-	Several bool         `json:"several,omitzero"` // Address is only one of a refused client's addresses
 	// Names is a few of the bots' names, or browsers' User-Agents, that made the requests.
 	Names []Share `json:"names,omitempty"`
 
-	Cost *Cost `json:"cost,omitempty"` // set for Shapes and Networks
-
-	score float64 // while it is being sorted
+	Several bool    `json:"several,omitzero"` // Address is only one of a refused client's addresses
+	score   float32 // while it is being ranked
+	Cost    *Cost   `json:"cost,omitempty"` // set for Shapes and Networks
 }
 
 func newRow(key Key) *Row {
@@ -153,70 +152,4 @@ func (r *Row) addName(more Share) {
 	} else if more.Requests > r.Names[smallest].Requests {
 		r.Names[smallest] = Share{strings.Clone(more.Name), more.Forged, more.Requests}
 	}
-}
-
-// Fairest brings to the front the n rows that take turns, the busiest first.
-func Fairest(rows []*Row, n int) {
-	takeTurns(rows)
-	slices.SortFunc(rows[:min(n, len(rows))], busiestFirst)
-}
-
-// peers is a set of rows that compete for room only with one another. So made-up names
-// push out no verified crawler, refused bots no refused reader, and a crowd of browsers no webhook.
-type peers struct {
-	section                  Section
-	verified, wanted, person bool
-}
-
-func (k *Key) peers() peers {
-	return peers{k.Section, k.Proof == verify.Verified, k.Wanted, k.Kind == agent.Person}
-}
-
-// rankedRows is in such an order that any first part is a fair choice. The sets of peers
-// take turns, and within one a quiet site's first row comes before a busy site's hundredth.
-func (b *bucket) rankedRows() []*Row {
-	type sitesPeers struct {
-		site string
-		peers
-	}
-	rows, places := b.busiestRows(), map[sitesPeers]float64{}
-	for _, r := range rows {
-		in := sitesPeers{r.Site, r.peers()}
-		places[in]++
-		r.score = places[in] / float64(r.events())
-	}
-	slices.SortStableFunc(rows, byScore)
-	takeTurns(rows)
-	return rows
-}
-
-func takeTurns(rows []*Row) {
-	turns := map[peers]float64{}
-	for _, r := range rows {
-		r.score = turns[r.peers()]
-		turns[r.peers()]++
-	}
-	slices.SortStableFunc(rows, byScore)
-}
-
-func byScore(a, b *Row) int { return cmp.Compare(a.score, b.score) }
-
-// busiestFirst breaks ties, so that the same tallies give the same report.
-func busiestFirst(a, b *Row) int {
-	if order := cmp.Compare(b.events(), a.events()); order != 0 {
-		return order
-	}
-	if order := cmp.Or(strings.Compare(a.Site, b.Site), strings.Compare(a.Name, b.Name)); order != 0 {
-		return order
-	}
-	switch {
-	case a.Wanted && !b.Wanted:
-		return -1
-	case b.Wanted && !a.Wanted:
-		return 1
-	}
-	return cmp.Or(
-		cmp.Compare(a.Section, b.Section), a.From.Compare(b.From), cmp.Compare(a.Line, b.Line), strings.Compare(a.Detail, b.Detail),
-		cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Purpose, b.Purpose), cmp.Compare(a.Proof, b.Proof), cmp.Compare(a.Reason, b.Reason),
-	)
 }

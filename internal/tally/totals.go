@@ -127,6 +127,12 @@ const (
 	bandCount
 )
 
+// The band of each Visitor's requests.
+var (
+	servedBands  = [VisitorCount]Band{Readers, UnprovenServed, ImpostorsServed, BotsServed, BotsServed, BotsServed}
+	blockedBands = [VisitorCount]Band{Readers, UnprovenBlocked, ImpostorsBlocked, BotsBlocked, BotsBlocked, BotsBlocked}
+)
+
 // Point is the requests within one step of time, by Band.
 type Point [bandCount]int64
 
