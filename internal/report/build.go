@@ -138,8 +138,6 @@ func bansOf(t *tally.Tally, q Query, bans []*ledger.Ban) List[ledger.Ban] {
 	bans = slices.DeleteFunc(slices.Clone(bans), func(ban *ledger.Ban) bool {
 		return q.Site != "" && ban.Site != "" && !ledger.SameSite(ban.Site, q.Site)
 	})
-	limit := cmp.Or(q.Rows, shownBans)
-	// Past its end, a list stays at its last page.
-	page := min(q.Page, max(len(bans)-1, 0)/limit)
-	return convertList(listOf(bans[page*limit:], limit, false), func(ban *ledger.Ban) ledger.Ban { return *t.Shown(admin.SeenFrom(q.Site, ban)) })
+	shown := func(ban *ledger.Ban) ledger.Ban { return *t.Shown(admin.SeenFrom(q.Site, ban)) }
+	return convertList(listOf(bans, cmp.Or(q.Rows, shownBans), false), shown)
 }

@@ -33,15 +33,19 @@ var (
 var words = regexp.MustCompile(`\S+|\s+`)
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("page").Funcs(template.FuncMap{"show": clientip.String, "printable": text.Printable, "words": words.FindAllString}).Parse(pageSource))
+	return template.Must(template.New("page").Funcs(template.FuncMap{
+		"show": clientip.String, "printable": text.Printable, "words": words.FindAllString, "policy": ContentSecurityPolicy,
+		"style":  func() template.CSS { return template.CSS(pageStyle) },
+		"script": func() template.JS { return template.JS(refreshScript) },
+	}).Parse(pageSource))
 })
 
 // Controls is what the dashboard adds to the page.
 type Controls struct {
-	AllSites   bool // the owner may choose a site
-	Rows, Page int  // as in the report's query
-	Notice     *Notice
-	Answer     *admin.Answer
+	AllSites bool // the owner may choose a site
+	Rows     int  // as in the report's query
+	Notice   *Notice
+	Answer   *admin.Answer
 	// ToLetIn is the one address that Answer tells of, if it was refused on OnSite alone.
 	ToLetIn, OnSite string
 	// Draft refills the form after a mistake.
@@ -69,14 +73,6 @@ const (
 	Bad     Tone = "bad"
 )
 
-type page struct {
-	*layout
-	Controls *Controls
-	Policy   string
-	Style    template.CSS
-	Script   template.JS
-}
-
 // ContentSecurityPolicy lets the page use its own style and script, and nothing else.
 func ContentSecurityPolicy() string {
 	hash := func(source string) string {
@@ -93,63 +89,42 @@ func (r *Report) WriteHTML(w io.Writer) error { return r.WriteDashboard(w, nil) 
 // WriteDashboard writes the page with its forms, and a script that keeps it fresh.
 func (r *Report) WriteDashboard(w io.Writer, controls *Controls) error {
 	var html strings.Builder
-	err := pageTemplate().Execute(&html, page{
-		layout: r.layOut(), Controls: controls, Policy: ContentSecurityPolicy(),
-		Style: template.CSS(pageStyle), Script: template.JS(refreshScript),
-	})
-	if err != nil {
+	l := r.layOut()
+	l.Controls = controls
+	if err := pageTemplate().Execute(&html, l); err != nil {
 		return err
 	}
 	// Caddy's templates directive may run over the page, and would execute a client's "{{".
-	_, err = io.WriteString(w, strings.ReplaceAll(html.String(), "{{", "{&#123;"))
+	_, err := io.WriteString(w, strings.ReplaceAll(html.String(), "{{", "{&#123;"))
 	return err
 }
 
 // Scope is the site that the dashboard's links and forms must carry along.
-func (p page) Scope() string {
-	if p.Controls != nil && p.Controls.AllSites {
-		return p.Site
+func (l *layout) Scope() string {
+	if l.Controls != nil && l.Controls.AllSites {
+		return l.Site
 	}
 	return ""
 }
 
 // Home is the dashboard's own URL, to which its forms go.
-func (p page) Home() string { return p.link(0, 0) }
+func (l *layout) Home() string { return l.link(url.Values{}) }
 
 // Longer is the URL of the same page with longer lists.
-func (p page) Longer() string {
+func (l *layout) Longer() string {
 	const factor = 5
-	return p.link(factor*cmp.Or(p.Controls.Rows, shownBans), 0)
+	return l.link(url.Values{"rows": {strconv.Itoa(factor * cmp.Or(l.Controls.Rows, shownBans))}})
 }
 
-// Older is the URL of the next page of bans and allowances.
-func (p page) Older() string { return p.link(p.Controls.Rows, p.Controls.Page+1) }
-
-func (p page) link(rows, page int) string {
-	query := url.Values{}
-	if p.Scope() != "" {
-		query.Set("site", p.Site)
-	}
-	if rows > 0 {
-		query.Set("rows", strconv.Itoa(rows))
-	}
-	if page > 0 {
-		query.Set("page", strconv.Itoa(page))
+func (l *layout) link(query url.Values) string {
+	if l.Scope() != "" {
+		query.Set("site", l.Site)
 	}
 	return "?" + query.Encode()
 }
 
-// pageTable is a table with the page that it is on, since a template takes one value.
-type pageTable struct {
-	table
-	Page page
-}
-
-// With pairs a table with the page.
-func (p page) With(t table) pageTable { return pageTable{t, p} }
-
 // Found is the bans and allowances that a search found, so that each can be ended from there.
-func (p page) Found() table {
-	found := listOf(slices.Concat(p.Controls.Answer.Bans, p.Controls.Answer.Allowances), shownBans, false)
-	return fill(p.layout, table{ID: "found"}, found, func(r *row, ban *ledger.Ban) { r.ban(*ban) })
+func (l *layout) Found() table {
+	found := listOf(slices.Concat(l.Controls.Answer.Bans, l.Controls.Answer.Allowances), shownBans, false)
+	return fill(l, table{ID: "found"}, found, func(r *row, ban *ledger.Ban) { r.ban(*ban) })
 }

@@ -16,6 +16,7 @@ type layout struct {
 	Answers       []answer          // none while there is no traffic
 	Remarks       []string
 	Tables        []table
+	Controls      *Controls // set only for the dashboard
 }
 
 func (r *Report) layOut() *layout {

@@ -17,7 +17,6 @@ type Query struct {
 	Now   time.Time
 	Since time.Time // zero: all that is kept
 	Rows  int       // of each list; zero: the list's usual number
-	Page  int       // of the bans and the allowances, from zero
 	// Robots returns the robots.txt that a site has now, or nil. It may be nil itself.
 	Robots func(site string) *rules.File
 

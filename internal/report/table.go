@@ -11,13 +11,14 @@ import (
 type table struct {
 	ID, Title, Short string
 	Intro            string
-	Empty            string // if there is none, a table without rows is left out
-	Paged            bool   // its other rows are on further pages
+	Empty            string  // if there is none, a table without rows is left out
+	Page             *layout // that it is on
 	List[*row]
 }
 
 // fill gives a table one row for each of the list's.
 func fill[T any](l *layout, t table, list List[T], write func(*row, T)) table {
+	t.Page = l
 	t.List = convertList(list, func(item T) *row {
 		r := &row{l: l}
 		write(r, item)

@@ -28,7 +28,7 @@ func (l *layout) tables() []table {
 	if l.ofOneSite() {
 		sites.Rows = nil
 	}
-	bans := table{ID: "bans", Title: "Bans", Empty: "No ban is in force.", Paged: true}
+	bans := table{ID: "bans", Title: "Bans", Empty: "No ban is in force."}
 	if l.Replay {
 		bans.Title, bans.Short, bans.Empty = "Bans that would have been made", "Bans", ""
 	} else if l.Incomplete {
@@ -55,7 +55,7 @@ func (l *layout) tables() []table {
 		fill(l, table{ID: "refused", Title: "Other clients that " + refused, Short: "Others refused",
 			Intro: "A partner's script or a feed's subscriber may be among them."}, l.refusedClients(false), (*row).refused),
 		fill(l, bans, l.Bans, (*row).ban),
-		fill(l, table{ID: "allowed", Title: "Addresses that are let in", Short: "Let in", Paged: true}, l.Allowances, (*row).ban),
+		fill(l, table{ID: "allowed", Title: "Addresses that are let in", Short: "Let in"}, l.Allowances, (*row).ban),
 	}
 }
 

@@ -82,11 +82,10 @@ func (d *Dashboard) search(controls *report.Controls, query, site string) {
 
 func (d *Dashboard) show(w http.ResponseWriter, r *http.Request, site string, status int, controls report.Controls) {
 	controls.AllSites = d.AllSites
-	// These come from the page's own links. Anything else gives the usual page.
+	// This comes from the page's own links. Anything else gives the usual page.
 	controls.Rows, _ = report.ParseRows(r.URL.Query().Get("rows"))
-	controls.Page, _ = report.ParseRows(r.URL.Query().Get("page"))
 	var page bytes.Buffer
-	live, err := d.Source.Report(r.Context(), report.Query{Site: site, Now: d.Admin.Now(), Rows: controls.Rows, Page: controls.Page})
+	live, err := d.Source.Report(r.Context(), report.Query{Site: site, Now: d.Admin.Now(), Rows: controls.Rows})
 	if err == nil {
 		err = live.WriteDashboard(&page, &controls)
 	}
