@@ -4,7 +4,6 @@ package finding
 import (
 	"cmp"
 	"log/slog"
-	"maps"
 	"slices"
 	"sync"
 
@@ -41,19 +40,21 @@ type Finding struct {
 // maxPerCode keeps invented hosts from filling the board, or from crowding out another kind of fault.
 const maxPerCode = 200
 
-type key struct{ site, subject string }
+func (f Finding) sameFault(other Finding) bool {
+	return f.Site == other.Site && f.Subject == other.Subject
+}
 
 // Board holds the findings that stand. It is safe for concurrent use.
 type Board struct {
 	logger *slog.Logger
 
 	mu       sync.Mutex
-	standing map[Code]map[key]Finding
+	standing map[Code][]Finding
 }
 
 // NewBoard returns a board that warns of each new finding.
 func NewBoard(logger *slog.Logger) *Board {
-	return &Board{logger: logger, standing: map[Code]map[key]Finding{}}
+	return &Board{logger: logger, standing: map[Code][]Finding{}}
 }
 
 // Raise records f, and warns of it unless it stands already. more holds further keys and values for the log.
@@ -67,30 +68,27 @@ func (b *Board) Raise(f Finding, more ...any) {
 func (b *Board) Put(f Finding) (added bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.standing[f.Code] == nil {
-		b.standing[f.Code] = map[key]Finding{}
+	kind := b.standing[f.Code]
+	if i := slices.IndexFunc(kind, f.sameFault); i >= 0 {
+		kind[i] = f
+	} else if added = len(kind) < maxPerCode; added {
+		b.standing[f.Code] = append(kind, f)
 	}
-	kind, k := b.standing[f.Code], key{f.Site, f.Subject}
-	_, stands := kind[k]
-	if !stands && len(kind) >= maxPerCode {
-		return false
-	}
-	kind[k] = f
-	return !stands
+	return added
 }
 
 // Withdraw removes one finding.
-func (b *Board) Withdraw(f Finding) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	delete(b.standing[f.Code], key{f.Site, f.Subject})
-}
+func (b *Board) Withdraw(f Finding) { b.remove(f.Code, f.sameFault) }
 
 // Clear removes a site's findings of one kind.
 func (b *Board) Clear(code Code, site string) {
+	b.remove(code, func(f Finding) bool { return f.Site == site })
+}
+
+func (b *Board) remove(code Code, gone func(Finding) bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	maps.DeleteFunc(b.standing[code], func(k key, _ Finding) bool { return k.site == site })
+	b.standing[code] = slices.DeleteFunc(b.standing[code], gone)
 }
 
 // List returns the findings that bear on a site, or all of them for the empty name.

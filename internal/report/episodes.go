@@ -1,13 +1,10 @@
 package report
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/cenkalti/backoff/v5"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
@@ -82,22 +79,4 @@ func (l *layout) swarm() answer {
 
 func (l *layout) observedSwarm() bool {
 	return !l.Replay && slices.ContainsFunc(l.Episodes, func(e episode.Episode) bool { return e.Observed && ongoing(e) })
-}
-
-// Announce posts the start or the end of an episode. It tries for a minute, after which the news is stale.
-func (w Webhook) Announce(ctx context.Context, e episode.Episode) error {
-	what, verb := "a swarm", "has ended"
-	if e.Kind == episode.Overload {
-		what = "an overload"
-	}
-	if ongoing(e) {
-		verb = "has begun"
-	}
-	// A lane may hold a client's name.
-	shown := e
-	shown.Lane = plainWords(e.Lane)
-	lines := []string{fmt.Sprintf("Gatekeeper: %s %s on %s.", what, verb, plainWords(e.Site)), whatCame(shown), whatWasDone(e)}
-	post := func() (struct{}, error) { return struct{}{}, w.tell(ctx, lines, message{Episode: &e}) }
-	_, err := backoff.Retry(ctx, post, backoff.WithMaxElapsedTime(time.Minute))
-	return err
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/finding"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
@@ -26,13 +27,9 @@ func plainWords(s string) string {
 func (r *Report) summary() []string {
 	l := r.layOut()
 	lines := []string{"Gatekeeper, " + l.Period}
-	var faults []string
-	for _, f := range l.Problems {
-		if fault := plainWords(string(f.Code)); !slices.Contains(faults, fault) {
-			faults = append(faults, fault)
-		}
-	}
-	if faults != nil {
+	if len(r.Findings) > 0 {
+		faults := convert(r.Findings, func(f finding.Finding) string { return plainWords(string(f.Code)) })
+		faults = slices.Compact(slices.Sorted(slices.Values(faults)))
 		lines = append(lines, "The set-up needs fixing ("+strings.Join(faults, ", ")+"). Run: caddy gatekeeper doctor")
 	}
 	bots := l.botShare()
@@ -50,8 +47,5 @@ func (r *Report) summary() []string {
 	if r.Incomplete {
 		lines = append(lines, "Some traffic is missing from these figures.")
 	}
-	for i, line := range lines {
-		lines[i] = ownMarkup.Replace(line)
-	}
-	return lines
+	return convert(lines, ownMarkup.Replace)
 }

@@ -66,6 +66,24 @@ func (w Webhook) send(ctx context.Context, r *Report) error {
 	return w.tell(ctx, r.summary(), message{Report: r})
 }
 
+// Announce posts the start or the end of an episode. It tries for a minute, after which the news is stale.
+func (w Webhook) Announce(ctx context.Context, e episode.Episode) error {
+	what, verb := "a swarm", "has ended"
+	if e.Kind == episode.Overload {
+		what = "an overload"
+	}
+	if ongoing(e) {
+		verb = "has begun"
+	}
+	// A lane may hold a client's name.
+	shown := e
+	shown.Lane = plainWords(e.Lane)
+	lines := []string{fmt.Sprintf("Gatekeeper: %s %s on %s.", what, verb, plainWords(e.Site)), whatCame(shown), whatWasDone(e)}
+	post := func() (struct{}, error) { return struct{}{}, w.tell(ctx, lines, message{Episode: &e}) }
+	_, err := backoff.Retry(ctx, post, backoff.WithMaxElapsedTime(time.Minute))
+	return err
+}
+
 // tell posts some lines for a chat, with the rest of m for programs. An error that another try will not end is a backoff.PermanentError.
 func (w Webhook) tell(ctx context.Context, lines []string, m message) error {
 	if w.Format == Text {
