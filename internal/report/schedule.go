@@ -45,9 +45,10 @@ type Schedule struct {
 
 // ScheduleState is the part of a schedule that outlasts a reload.
 type ScheduleState struct {
-	// turn is held for the whole of a Run, and guards done.
-	turn chan struct{}
-	done period
+	// turn is held for the whole of a Run, and guards the rest.
+	turn    chan struct{}
+	done    period
+	waiting bool // for the store, as has been logged
 }
 
 // NewScheduleState returns the state of a process that has sent nothing yet.
@@ -102,10 +103,13 @@ func (s *Schedule) settle(ctx context.Context, p period, late bool) {
 	defer cancel()
 	first, err := s.Source.Ledger.Claim(steady, fmt.Sprintf("report-%d-%d", p.length.Milliseconds(), p.end.UnixMilli()), 2*p.length+time.Minute)
 	if err != nil && s.Source.Ledger.Shared() {
-		s.Logger.Warn("the scheduled report waits for the store, which decides the server that sends it", "error", err)
+		if !s.State.waiting {
+			s.Logger.Warn("the scheduled report waits for the store, which decides the server that sends it", "error", err)
+		}
+		s.State.waiting = true
 		return
 	}
-	s.State.done = p
+	s.State.done, s.State.waiting = p, false
 	if err == nil && !first {
 		return
 	}

@@ -115,6 +115,23 @@ func TestAFleetSendsOneReportOfAllItsServers(t *testing.T) {
 	})
 }
 
+func TestAnOutageOfTheStoreIsLoggedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log strings.Builder
+		s, store := hourly(&log), tt.NewFleetStore()
+		s.Source.Ledger, s.Webhook = store.Join(t), Webhook{}
+		stop := start(t, s)
+		for range 2 {
+			store.SetDown(true)
+			time.Sleep(90 * time.Minute)
+			store.SetDown(false)
+			time.Sleep(5 * time.Minute)
+		}
+		stop()
+		equal(t, "warnings", strings.Count(log.String(), "waits for the store"), 2)
+	})
+}
+
 func TestWebhookRetries(t *testing.T) {
 	for want, statuses := range map[string][]int{"[0] in 3": {503, 429}, "[] in 1": {404}, "[0] in 7": {500, 500, 500, 500, 500, 500}} {
 		synctest.Test(t, func(t *testing.T) {
