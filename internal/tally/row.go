@@ -95,7 +95,7 @@ type Share struct {
 // Add adds more to f.
 func (f *Figures) Add(more *Figures) {
 	f.Requests += more.Requests
-	f.Outcomes.add(more.Outcomes)
+	f.add(more.Outcomes)
 	f.Bytes += more.Bytes
 	f.RobotsReads += more.RobotsReads
 	f.Continued += more.Continued
