@@ -12,7 +12,6 @@ require (
 require (
 	github.com/stretchr/testify v1.12.1 // indirect
 	golang.org/x/net v0.60.0 // indirect
-	golang.org/x/text v0.42.0 // indirect
 )
 
 replace github.com/caddygatekeeper/caddy-gatekeeper => ../
