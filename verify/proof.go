@@ -23,7 +23,7 @@ const (
 var proofNames = []string{None: "none", Verified: "verified", Refuted: "refuted", Unknown: "unknown"}
 
 // String returns "none", "verified", "refuted" or "unknown".
-func (p Proof) String() string { return proofNames[p] }
+func (p Proof) String() string { return proofNames[min(p, Unknown)] }
 
 // MarshalText returns the name that String gives.
 func (p Proof) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
