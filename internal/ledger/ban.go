@@ -157,7 +157,13 @@ func (b *Ban) clipped(terse bool) *Ban {
 	return &c
 }
 
-func clipReason(name reason.Name) reason.Name { return reason.Name(text.Clip(string(name), maxName)) }
+// clipReason does not copy a name of the usual length, which many bans then share.
+func clipReason(name reason.Name) reason.Name {
+	if len(name) <= maxName {
+		return name
+	}
+	return reason.Name(text.Clip(string(name), maxName))
+}
 
 func (b *Ban) evidenceSize() (bytes int) {
 	const overhead = 80

@@ -32,8 +32,7 @@ func (s *Store) save(out *ledger.Changes) error {
 		return nil
 	}
 	s.written, s.lastSweep = 0, now
-	// The sweep has a transaction of its own, so that its pages and a batch's are not in memory together.
-	return s.transact((*bolt.DB).Update, func(tx *bolt.Tx) error { return sweep(tx, now) })
+	return s.sweep(now)
 }
 
 // write returns the first error, which undoes all of it.
@@ -99,26 +98,51 @@ func writeNote(tx *bolt.Tx, note ledger.Note) error {
 
 // sweep deletes the marks and notes that have expired. Past a cap, it also deletes what expires first.
 // Expired bans are dropped by the ledger, and when the file is opened.
-func sweep(tx *bolt.Tx, now time.Time) error {
+func (s *Store) sweep(now time.Time) error {
 	byFact := func(key, _ []byte) ([]byte, int) { return key[:1], 1 }
 	byFolder := func(key, raw []byte) ([]byte, int) {
 		folder, _, _ := bytes.Cut(key, []byte("/"))
 		return folder, len(key) + len(raw)
 	}
-	return cmp.Or(
-		trim(tx.Bucket(marksBucket), now.Unix(), maxMarksPerFact, byFact),
-		trim(tx.Bucket(notesBucket), now.UnixMilli(), maxNoteBytes, byFolder),
-	)
+	if err := s.trim(marksBucket, now.Unix(), maxMarksPerFact, byFact); err != nil {
+		return err
+	}
+	return s.trim(notesBucket, now.UnixMilli(), maxNoteBytes, byFolder)
 }
 
-// trim gives each class the limit to itself.
-func trim(bucket *bolt.Bucket, now int64, limit int, weigh func(key, raw []byte) (class []byte, weight int)) error {
+// weigher tells which class a record is in, and how much of that class's limit it takes.
+type weigher func(key, raw []byte) (class []byte, weight int)
+
+// trim deletes a few neighbours at a time, since a transaction holds every page that it changes in memory.
+func (s *Store) trim(bucket []byte, now int64, limit int, weigh weigher) error {
+	var keys []string
+	err := s.transact((*bolt.DB).View, func(tx *bolt.Tx) (err error) {
+		keys, err = surplus(tx.Bucket(bucket), now, limit, weigh)
+		return err
+	})
+	slices.Sort(keys)
+	for batch := range slices.Chunk(keys, 2048) {
+		if err != nil {
+			break
+		}
+		err = s.transact((*bolt.DB).Update, func(tx *bolt.Tx) (err error) {
+			for _, key := range batch {
+				err = cmp.Or(err, tx.Bucket(bucket).Delete([]byte(key)))
+			}
+			return err
+		})
+	}
+	return err
+}
+
+// surplus returns the keys of what has expired or is past its class's limit.
+func surplus(bucket *bolt.Bucket, now int64, limit int, weigh weigher) (keys []string, err error) {
 	type record struct {
 		key, raw []byte
 		expires  int64
 	}
 	records := make([]record, 0, bucket.Stats().KeyN)
-	err := bucket.ForEach(func(key, raw []byte) error {
+	err = bucket.ForEach(func(key, raw []byte) error {
 		expires, _, err := unseal(key, raw)
 		records = append(records, record{key, raw, expires})
 		return err
@@ -127,9 +151,9 @@ func trim(bucket *bolt.Bucket, now int64, limit int, weigh func(key, raw []byte)
 	kept := map[string]int{}
 	for _, r := range records {
 		class, weight := weigh(r.key, r.raw)
-		if kept[string(class)] += weight; err == nil && (r.expires <= now || kept[string(class)] > limit) {
-			err = bucket.Delete(r.key)
+		if kept[string(class)] += weight; r.expires <= now || kept[string(class)] > limit {
+			keys = append(keys, string(r.key))
 		}
 	}
-	return err
+	return keys, err
 }
