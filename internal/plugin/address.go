@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
@@ -20,15 +19,11 @@ import (
 // locate finds the client's address, and whether that is its own.
 func (a *App) locate(in *inbound, v *visit.Visit) {
 	v.Proxied, _ = in.vars[caddyhttp.TrustedProxyVarKey].(bool)
-	peer, found := a.proxies.client(in, v.Time)
+	peer, found := a.client(in, v.Time)
 	v.Peer, v.UntrustedAddr = peer, !found || slices.Contains(a.ownAddresses, peer)
 }
 
-// trustedProxies remembers which addresses Caddy's servers trust.
-type trustedProxies struct {
-	once    sync.Once
-	answers *lru.Table[trustQuestion, bool]
-}
+func newTrustTable() *lru.Table[trustQuestion, bool] { return lru.New[trustQuestion, bool](4096) }
 
 type trustQuestion struct {
 	server *caddyhttp.Server
@@ -38,7 +33,7 @@ type trustQuestion struct {
 
 // client is not Caddy's client_ip, which by default is the header's first entry, and so the client's own choice.
 // found is false if a trusted proxy named no client.
-func (p *trustedProxies) client(in *inbound, now time.Time) (addr netip.Addr, found bool) {
+func (a *App) client(in *inbound, now time.Time) (addr netip.Addr, found bool) {
 	clientIP, _ := in.vars[caddyhttp.ClientIPVarKey].(string)
 	caddys, _ := netip.ParseAddr(clientIP) // a Unix socket has none
 	if proxied, _ := in.vars[caddyhttp.TrustedProxyVarKey].(bool); !proxied || in.server == nil {
@@ -48,19 +43,18 @@ func (p *trustedProxies) client(in *inbound, now time.Time) (addr netip.Addr, fo
 	// A strict server has found that it does not trust its client_ip.
 	strict := in.server.TrustedProxiesStrict > 0 && caddys != proxy.Addr()
 	return clientip.Forwarded(proxy.Addr().Unmap(), in.request.Header, in.server.ClientIPHeaders, func(hop netip.Addr) bool {
-		return (!strict || hop != caddys) && p.trusts(trustQuestion{in.server, hop, now.Unix() / 3600})
+		return (!strict || hop != caddys) && a.trusts(trustQuestion{in.server, hop, now.Unix() / 3600})
 	})
 }
 
 // trusts asks Caddy what it would make of a request from the address.
-func (p *trustedProxies) trusts(q trustQuestion) bool {
-	p.once.Do(func() { p.answers = lru.New[trustQuestion, bool](4096) })
-	trusted, known := p.answers.Get(q)
+func (a *App) trusts(q trustQuestion) bool {
+	trusted, known := a.trusted.Get(q)
 	if !known {
 		r := &http.Request{RemoteAddr: netip.AddrPortFrom(q.addr, 1).String(), URL: new(url.URL)}
 		r = caddyhttp.PrepareRequest(r, caddy.NewEmptyReplacer(), nil, q.server)
 		trusted, _ = caddyhttp.GetVar(r.Context(), caddyhttp.TrustedProxyVarKey).(bool)
-		p.answers.Put(q, trusted)
+		a.trusted.Put(q, trusted)
 	}
 	return trusted
 }

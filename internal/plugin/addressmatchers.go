@@ -34,7 +34,7 @@ var errSharedAddress = errors.New("the listed address is not the client's own")
 // MatchWithError implements caddyhttp.RequestMatcherWithError.
 func (m *addressMatcher) MatchWithError(r *http.Request) (bool, error) {
 	in, now := inboundOf(r, nil), time.Now()
-	addr, _ := m.app.proxies.client(&in, now)
+	addr, _ := m.app.client(&in, now)
 	// The gate fetches robots.txt from a reserved address, which blocklists hold.
 	listed := addr.IsValid() && in.ownFetch() == nil && m.contains(r.Context(), addr, now)
 	if listed && in.vars[sharedAddressVar] != nil {

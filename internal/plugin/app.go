@@ -20,6 +20,7 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/admin"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/directory"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/finding"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/lru"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/network"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/pass"
 )
@@ -60,7 +61,7 @@ type App struct {
 	key          atomic.Pointer[pass.Key]
 	keyAttempts  rate.Sometimes
 	routeTable   routeTable
-	proxies      trustedProxies
+	trusted      *lru.Table[trustQuestion, bool] // which addresses Caddy's servers trust
 	ownAddresses []netip.Addr
 
 	started sync.Once
@@ -91,13 +92,16 @@ func (a *App) Check() error {
 // `caddy validate` runs it beside a live server.
 func (a *App) Provision(ctx caddy.Context) error {
 	a.ctx, a.log, a.storage = ctx, newLogbook(ctx.Logger()), ctx.Storage()
-	a.ownAddresses, a.keyAttempts.Interval = ownAddresses(), time.Minute
+	a.trusted, a.ownAddresses, a.keyAttempts.Interval = newTrustTable(), ownAddresses(), time.Minute
 	a.board = finding.NewBoard(a.log.sampled)
 	err := cmp.Or(
 		expand("store file", &a.Store.Path), expand("store redis", &a.Store.URL),
 		expand("report to", &a.Report.To), expand("report webhook", &a.Report.Webhook),
 	)
-	if err := cmp.Or(err, a.Check(), a.Store.resolve()); err != nil {
+	if err := cmp.Or(err, a.Check()); err != nil {
+		return err
+	}
+	if a.Store, err = a.Store.resolve(); err != nil {
 		return err
 	}
 	if a.networks, err = a.OpenNetworks(); err != nil {

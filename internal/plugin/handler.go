@@ -71,7 +71,7 @@ type dryRunKey struct{}
 
 // WithSources makes the matchers that ctx loads take their bots, lists and networks from these, for a dry run.
 func WithSources(ctx caddy.Context, d *directory.Directory, networks *network.DB) caddy.Context {
-	return ctx.WithValue(dryRunKey{}, &App{directory: d, networks: networks, process: new(process)})
+	return ctx.WithValue(dryRunKey{}, &App{directory: d, networks: networks, process: new(process), trusted: newTrustTable()})
 }
 
 func appOf(ctx caddy.Context) (*App, error) {

@@ -1,13 +1,16 @@
 package plugin
 
 import (
+	"errors"
 	"net/netip"
+	"net/url"
 	"os"
 	"path/filepath"
 	"testing"
 	"time"
 
 	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/testing/dnstest"
@@ -59,4 +62,24 @@ func TestTheVerifierLivesAsLongAsARunningAppUsesIt(t *testing.T) {
 
 	must(second.Cleanup())
 	expect("after the last app", second, false)
+}
+
+func TestAStoreThatCannotBeOpenedAtTheStartLeavesTheOldOneInUse(t *testing.T) {
+	core, logged := observer.New(zap.ErrorLevel)
+	start := func(store Store) *App {
+		a := &App{Store: store, log: newLogbook(zap.New(core))}
+		a.ProofOptions = ProofOptions{Resolvers: []string{dnstest.Start(t).Addr()}, CatalogDownloads: new(bool)}
+		if err := errors.Join(a.inherit(runningApp.Load()), a.Start()); err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = a.Cleanup() })
+		return a
+	}
+	file := Store{Type: FileStore, Path: filepath.Join(t.TempDir(), "ledger.db")}
+	gone := filepath.Join(t.TempDir(), "gone.pem")
+	start(file)
+	a := start(Store{Type: RedisStore, URL: "rediss://127.0.0.1:1?ca=" + url.QueryEscape(gone)})
+	if a.process.store != file || logged.FilterMessageSnippet("keeps the store").Len() != 1 {
+		t.Errorf("the store is %+v, and the log has %v", a.process.store, logged.All())
+	}
 }

@@ -84,11 +84,17 @@ func (p *process) follow(a *App) {
 	p.ledger.Resize(cmp.Or(a.MaxClients, ledger.DefaultMaxClients))
 	p.tally.SetAnonymize(a.Anonymize)
 	p.tally.SetNetworks(a.networks)
-	if a.Store != p.store {
-		store, _ := a.Store.open(p.logger) // Provision has tried the settings
-		p.store = a.Store
-		p.ledger.Use(store)
+	if a.Store == p.store {
+		return
 	}
+	// Provision has tried the settings, but the certificates that a Redis URL names may have gone since.
+	store, err := a.Store.open(p.logger)
+	if err != nil {
+		p.logger.Error("the store's settings cannot be used; the gate keeps the store that it has", "error", err)
+		return
+	}
+	p.store = a.Store
+	p.ledger.Use(store)
 }
 
 // Load implements verify.Storage.

@@ -3,7 +3,6 @@ package plugin
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"path/filepath"
 	"time"
@@ -38,41 +37,33 @@ type Store struct {
 }
 
 // check says what is wrong with the settings, short of their placeholders' values.
-func (s *Store) check() error {
-	switch {
-	case s.Type == RedisStore && s.URL != "" && s.Path == "":
-		if hasPlaceholder(s.URL) {
-			return nil
-		}
-		return s.resolve()
-	case (s.Type == FileStore || s.Type == "") && s.URL == "", *s == Store{Type: MemoryStore}:
-		return nil
+func (s Store) check() (err error) {
+	if !hasPlaceholder(s.URL) {
+		_, err = s.resolve()
 	}
-	return errors.New("bad store; accepted: file [PATH], memory, redis URL")
-}
-
-// resolve applies the defaults, and tries the settings. Making a store only reads those.
-func (s *Store) resolve() (err error) {
-	if s.Type = cmp.Or(s.Type, FileStore); s.Type == FileStore {
-		s.Path, err = filepath.Abs(cmp.Or(s.Path, filepath.Join(caddy.AppDataDir(), "gatekeeper", "ledger.db")))
-		return err
-	}
-	_, err = s.open(slog.New(slog.DiscardHandler))
 	return err
 }
 
-// open returns nil for the memory store.
-func (s *Store) open(logger *slog.Logger) (ledger.Store, error) {
-	switch s.Type {
-	case FileStore:
-		return filestore.New(s.Path, time.Now, logger), nil
-	case RedisStore:
-		store, err := redisstore.New(s.URL, time.Now, logger)
-		if err != nil {
-			return nil, fmt.Errorf("store redis: %w", err)
-		}
-		return store, nil
-	default:
-		return nil, nil
+// resolve applies the defaults, and tries the settings. Making a store only reads those.
+func (s Store) resolve() (_ Store, err error) {
+	if s.Type = cmp.Or(s.Type, FileStore); s.Type == FileStore {
+		s.Path, err = filepath.Abs(cmp.Or(s.Path, filepath.Join(caddy.AppDataDir(), "gatekeeper", "ledger.db")))
 	}
+	if err == nil {
+		_, err = s.open(slog.New(slog.DiscardHandler))
+	}
+	return s, err
+}
+
+// open returns nil for the memory store.
+func (s Store) open(logger *slog.Logger) (ledger.Store, error) {
+	switch {
+	case s == Store{Type: MemoryStore}:
+		return nil, nil
+	case s.Type == FileStore && s.URL == "":
+		return filestore.New(s.Path, time.Now, logger), nil
+	case s.Type == RedisStore && s.URL != "" && s.Path == "":
+		return redisstore.New(s.URL, time.Now, logger)
+	}
+	return nil, errors.New("bad store; accepted: file [PATH], memory, redis URL")
 }
