@@ -10,6 +10,7 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/decide"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
@@ -56,7 +57,7 @@ func (g *Gate) chargeStrike(r *request) {
 	}
 	key := ledger.BanKey{Prefix: clientip.Prefix(r.Address), Site: r.Site.Name, Origin: g.banOrigin()}
 	who := ledger.Who{Scope: r.Site.Scope, Address: r.Address}
-	if g.Policy.Ban.Server {
+	if g.Policy.Ban.Scope == policy.ServerScope {
 		key.Site, who.Scope = "", ledger.ScopeOf("")
 	}
 	last := g.Ledger.LastBan(key)
@@ -109,6 +110,6 @@ func (g *Gate) addBan(r *request, key ledger.BanKey, earlier []ledger.Offence) {
 		Requests: append(earlier, this),
 	}
 	var err error
-	r.NewBan, err = g.Ledger.AddAutomatic(ban, g.Policy.Ban.For, g.Policy.Ban.Max, r.Time)
+	r.NewBan, err = g.Ledger.AddAutomatic(ban, time.Duration(g.Policy.Ban.For), time.Duration(g.Policy.Ban.Max), r.Time)
 	r.BanShed = errors.Is(err, ledger.ErrTooManyBans)
 }

@@ -62,7 +62,7 @@ func (g *Gate) Handle(s Server, w http.ResponseWriter, received *http.Request, v
 	if err := g.classify(&r, s.Match); err != nil {
 		return err
 	}
-	v.Verdict = decide.Decide(v.Facts, g.Policy.Policy)
+	v.Verdict = decide.Decide(v.Facts, g.Policy.Decision)
 	// Deferred, so that a client cannot escape the charge by cutting a response short.
 	defer g.charge(&r)
 	return g.answer(&r)
@@ -74,7 +74,7 @@ func (g *Gate) Judge(ctx context.Context, v *visit.Visit, match func(*visit.Visi
 	if err := g.classify(&r, match); err != nil {
 		return err
 	}
-	v.Verdict = decide.Decide(v.Facts, g.Policy.Policy)
+	v.Verdict = decide.Decide(v.Facts, g.Policy.Decision)
 	g.chargeOffence(&r)
 	// Only the redirect shows that a press was given a pass.
 	v.PassIssued = v.PressesContinue() && v.Status == http.StatusSeeOther

@@ -85,9 +85,11 @@ func limitsOf(p *policy.Policy) limits {
 				What: "pages", Option: "heavy",
 			},
 			reason: reason.Heavy, perPass: true,
-			binds: func(f *decide.Facts) bool { return counted(f) && (p.HeavyForAll || !f.Claims.Has(decide.Pass)) },
+			binds: func(f *decide.Facts) bool {
+				return counted(f) && (p.Decision.HeavyForAll || !f.Claims.Has(decide.Pass))
+			},
 			counts: func(f *decide.Facts, got outcome) bool {
-				return got.page || got.html && f.Request.Reads || got.content && p.HeavyForAll
+				return got.page || got.html && f.Request.Reads || got.content && p.Decision.HeavyForAll
 			},
 		},
 		{

@@ -100,7 +100,7 @@ func (g *Gate) queue(r *request) {
 		r.Hold(ticket)
 		return
 	}
-	r.Verdict = decide.Block(r.Verdict, reason.Overloaded, *f, g.Policy.Policy)
+	r.Verdict = decide.Block(r.Verdict, reason.Overloaded, *f, g.Policy.Decision)
 	g.Monitor.openOverload(r.Site.Scope, l, g.Episodes)
 	g.Monitor.episodes.Count(overloadID(r.Site.Scope), r.Peer, r.MayContinue && f.Request.Navigation && !r.Passed)
 }

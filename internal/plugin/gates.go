@@ -75,7 +75,7 @@ func (h *Handler) settings() admin.Gate {
 	gate := admin.Gate{Observe: h.policy.Observe, Actions: map[reason.Name]reason.Action{}}
 	for why := range reason.Every.All() {
 		gate.Actions[why.Name()] = h.policy.Action(why)
-		if h.policy.Explicit.Has(why) {
+		if h.policy.Decision.Explicit.Has(why) {
 			gate.Named = append(gate.Named, why.Name())
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/decide"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 	"github.com/caddygatekeeper/caddy-gatekeeper/rules"
 )
 
@@ -100,28 +99,13 @@ type Scraping struct {
 
 // Policy is Options, checked and with the defaults applied.
 type Policy struct {
-	decide.Policy
+	Options
+	Decision  decide.Policy
 	Anonymize bool // people's addresses are truncated in what is recorded
-	Ban       Ban
-	Heavy     Limit
-	Swarm     SwarmLimit
-	Scraping  Scraping
-	OptOut    []agent.Purpose
 	HasAllow  bool // an allow option may ask who the client is
 
-	Contact, FeedURL string
-
-	helpers              []agent.Purpose
-	trapPaths            []string
 	traps, probes        *rules.Group
 	feedHost, feedTarget string
-}
-
-// Ban is BanOptions with the defaults applied.
-type Ban struct {
-	Off, Server bool
-	After       Limit
-	For, Max    time.Duration
 }
 
 // The spans of heavy and of scraping's pages, unless the owner says otherwise.
@@ -164,7 +148,7 @@ func (o *Options) Check() error {
 	case o.FeedURL != "" && !isLink(o.FeedURL):
 		return fmt.Errorf("bad feed_url %q; accepted: a path, or an http:// or https:// URL", o.FeedURL)
 	case ban.For > ban.Max:
-		return fmt.Errorf("ban: for (%s) is longer than max (%s)", text.Duration(ban.For), text.Duration(ban.Max))
+		return fmt.Errorf("ban: for (%s) is longer than max (%s)", ban.For, ban.Max)
 	}
 	return cmp.Or(checkPaths("trap", o.Traps, "/trap/*"), checkPaths("probe", o.Probes, "/old-admin/*"))
 }
@@ -174,24 +158,22 @@ func New(o Options) (*Policy, error) {
 	if err := o.Check(); err != nil {
 		return nil, err
 	}
-	p := &Policy{
-		Policy: decide.Policy{Observe: o.Observe}, Ban: o.Ban.resolve(), Heavy: cmp.Or(o.Heavy, Limit{600, DefaultHeavySpan}),
-		Swarm: o.Swarm, Contact: o.Contact, FeedURL: o.FeedURL,
-		Scraping: o.Scraping.over(Scraping{Limit{2000, DefaultPagesSpan}, 200, 30}), OptOut: o.OptOut,
-		helpers: o.Exempt, trapPaths: o.Traps, traps: compilePaths(o.Traps), probes: compilePaths(o.Probes),
-	}
+	o.Ban, o.Heavy = o.Ban.resolve(), cmp.Or(o.Heavy, Limit{600, DefaultHeavySpan})
+	o.Scraping = o.Scraping.over(Scraping{Limit{2000, DefaultPagesSpan}, 200, 30})
+	d := decide.Policy{Observe: o.Observe}
 	for why := range reason.Every.All() {
-		if p.Actions[why] = why.Default(); o.Strict {
-			p.Actions[why] = reason.Block
+		if d.Actions[why] = why.Default(); o.Strict {
+			d.Actions[why] = reason.Block
 		}
 	}
 	for why, action := range o.On {
-		p.Actions[why], p.Explicit = action, p.Explicit.With(why)
+		d.Actions[why], d.Explicit = action, d.Explicit.With(why)
 	}
 	if o.Swarm.Off {
-		p.Actions[reason.Swarm] = reason.Off
+		d.Actions[reason.Swarm] = reason.Off
 	}
-	p.HeavyForAll = p.Actions[reason.Heavy] == reason.Block && (o.Strict || p.Explicit.Has(reason.Heavy))
+	d.HeavyForAll = d.Actions[reason.Heavy] == reason.Block && (o.Strict || d.Explicit.Has(reason.Heavy))
+	p := &Policy{Options: o, Decision: d, traps: compilePaths(o.Traps), probes: compilePaths(o.Probes)}
 	if feed, err := url.Parse(o.FeedURL); err == nil && o.FeedURL != "" {
 		if p.feedTarget = feed.RequestURI(); feed.Host != "" {
 			p.feedHost = site.Canonical(feed.Host)
@@ -201,29 +183,28 @@ func New(o Options) (*Policy, error) {
 }
 
 // resolve applies the defaults to o, which may be nil. A length that is set moves the other's default out of its way.
-func (o *BanOptions) resolve() Ban {
-	o = cmp.Or(o, new(BanOptions))
-	longest := o.Max.Or(max(7*24*time.Hour, time.Duration(o.For)))
-	return Ban{
-		Off: o.Off, Server: o.Scope == ServerScope, After: cmp.Or(o.After, Limit{10, 10 * time.Minute}),
-		For: o.For.Or(min(time.Hour, longest)), Max: longest,
-	}
+func (o *BanOptions) resolve() *BanOptions {
+	ban := *cmp.Or(o, new(BanOptions))
+	ban.After = cmp.Or(ban.After, Limit{10, 10 * time.Minute})
+	ban.Max = cmp.Or(ban.Max, max(Duration(7*24*time.Hour), ban.For))
+	ban.For = cmp.Or(ban.For, min(Duration(time.Hour), ban.Max))
+	return &ban
 }
 
 // Action is what a reason is set to, before observe.
-func (p *Policy) Action(why reason.Reason) reason.Action { return p.Actions[why] }
+func (p *Policy) Action(why reason.Reason) reason.Action { return p.Decision.Actions[why] }
 
 // Enforces reports whether the reason really refuses.
 func (p *Policy) Enforces(why reason.Reason) bool {
-	return !p.Observe && p.Actions[why] == reason.Block
+	return !p.Observe && p.Action(why) == reason.Block
 }
 
 // Helps reports whether a bot with this purpose is a helper. A nil policy is the default one.
 func (p *Policy) Helps(purpose agent.Purpose) bool {
-	if p == nil || p.helpers == nil {
+	if p == nil || p.Exempt == nil {
 		return purpose.Helps()
 	}
-	return slices.Contains(p.helpers, purpose)
+	return slices.Contains(p.Exempt, purpose)
 }
 
 // Scope is what an automatic ban binds.

@@ -51,7 +51,7 @@ func FuzzLimit(f *testing.F) {
 func TestOneBanLengthMovesTheOthersDefault(t *testing.T) {
 	long := (&BanOptions{For: Duration(720 * time.Hour)}).resolve()
 	short := (&BanOptions{Max: Duration(time.Minute)}).resolve()
-	if long.Max != 720*time.Hour || short.For != time.Minute {
+	if long.Max != Duration(720*time.Hour) || short.For != Duration(time.Minute) {
 		t.Errorf("got %+v and %+v", long, short)
 	}
 }

@@ -49,7 +49,7 @@ func covers(paths *rules.Group, u *visit.URL) bool {
 
 // IgnoredTraps returns the traps that file leaves open to *, and that therefore catch nobody.
 func (p *Policy) IgnoredTraps(file *rules.File) (ignored []string) {
-	for _, path := range p.trapPaths {
+	for _, path := range p.Traps {
 		if open, _ := file.Group("*").Match(strings.ReplaceAll(path, "*", "x")); open {
 			ignored = append(ignored, path)
 		}

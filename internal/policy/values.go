@@ -54,8 +54,10 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 	return d.UnmarshalText([]byte(value))
 }
 
+func (d Duration) String() string { return text.Duration(time.Duration(d)) }
+
 // MarshalText writes the duration as a Caddyfile would.
-func (d Duration) MarshalText() ([]byte, error) { return []byte(text.Duration(time.Duration(d))), nil }
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
 // Or returns d, or fallback if it is not set.
 func (d Duration) Or(fallback time.Duration) time.Duration {
