@@ -57,9 +57,6 @@ type Holder struct {
 // network is the holder's address, or its /64, since a device changes its address within that.
 func (h Holder) network() [16]byte { return clientip.Prefix(h.Address).Addr().As16() }
 
-// Is reports whether a pass for one holder is good for the other.
-func (h Holder) Is(other Holder) bool { return h.Site == other.Site && h.network() == other.network() }
-
 // Issue returns a pass.
 func (k *Key) Issue(id ID, to Holder, now time.Time) string {
 	body := append(make([]byte, 0, passSize), passFormat, passKind)

@@ -57,7 +57,7 @@ func TestTickets(t *testing.T) {
 	for _, to := range []Holder{owner, {"a.test", netip.MustParseAddr("203.0.113.7")}, {Site: "a.test"}} {
 		ticket := testKey.Seal(Ticket{to, Question{7, noon}}, noon)
 		shownTo, ok := testKey.Redeem(ticket, to.Site, noon)
-		if !ok || !shownTo.Is(to) || shownTo.Episode != 7 || !shownTo.Began.Equal(noon) || testKey.Check(testKey.Issue(1, shownTo.Holder, noon), to, noon) != 1 {
+		if !ok || shownTo.Site != to.Site || shownTo.network() != to.network() || shownTo.Episode != 7 || !shownTo.Began.Equal(noon) || testKey.Check(testKey.Issue(1, shownTo.Holder, noon), to, noon) != 1 {
 			t.Errorf("a ticket for %v is taken for one of %v (%v)", to, shownTo, ok)
 		}
 	}

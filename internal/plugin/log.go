@@ -18,10 +18,8 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
-const (
-	// linesPerMinute caps each message that a client can cause.
-	linesPerMinute = 60
-)
+// linesPerMinute caps each message that a client can cause.
+const linesPerMinute = 60
 
 // logbook is the module's log.
 type logbook struct {

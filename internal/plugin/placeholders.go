@@ -52,47 +52,40 @@ func outcomeOf(v *visit.Visit) outcome {
 	}
 }
 
-var fieldNames = [...]string{"verdict", "reason", "kind", "name", "purpose", "proof", "rule", "id", "disguise"}
+// fields are the placeholders, and the first keys of a log's object.
+var fields = [...]struct {
+	name  string
+	value func(*outcome) string
+}{
+	{"verdict", func(o *outcome) string { return o.verdict.String() }},
+	{"reason", func(o *outcome) string { return o.reason.String() }},
+	{"kind", func(o *outcome) string { return o.kind.String() }},
+	{"name", func(o *outcome) string { return inert.Replace(text.Printable(o.name)) }},
+	{"purpose", func(o *outcome) string { return o.purpose.String() }},
+	{"proof", func(o *outcome) string { return o.proof.String() }},
+	{"rule", func(o *outcome) string { return inert.Replace(text.Printable(o.rule)) }},
+	{"id", func(o *outcome) string { return o.id.String() }},
+	{"disguise", func(o *outcome) string { return string(o.disguise) }},
+}
 
 // inert keeps a client's text from being a placeholder to a module that expands twice.
 var inert = strings.NewReplacer("{", "(", "}", ")")
 
-func (o *outcome) field(name string) (value string, ok bool) {
-	switch name {
-	case "verdict":
-		return o.verdict.String(), true
-	case "reason":
-		return o.reason.String(), true
-	case "kind":
-		return o.kind.String(), true
-	case "name":
-		return inert.Replace(text.Printable(o.name)), true
-	case "purpose":
-		return o.purpose.String(), true
-	case "proof":
-		return o.proof.String(), true
-	case "rule":
-		return inert.Replace(text.Printable(o.rule)), true
-	case "disguise":
-		return string(o.disguise), true
-	case "id":
-		return o.id.String(), true
-	}
-	return "", false
-}
-
 func (o *outcome) placeholder(key string) (any, bool) {
-	if name, ours := strings.CutPrefix(key, placeholderPrefix); ours {
-		return o.field(name)
+	name, ours := strings.CutPrefix(key, placeholderPrefix)
+	for i := 0; ours && i < len(fields); i++ {
+		if fields[i].name == name {
+			return fields[i].value(o), true
+		}
 	}
 	return nil, false
 }
 
 // MarshalLogObject adds to the placeholders what replay cannot tell from the rest of a log line.
 func (o *outcome) MarshalLogObject(enc zapcore.ObjectEncoder) error {
-	for _, name := range fieldNames {
-		if value, _ := o.field(name); value != "" || name != "disguise" {
-			enc.AddString(name, value)
+	for _, field := range &fields {
+		if value := field.value(o); value != "" || field.name != "disguise" {
+			enc.AddString(field.name, value)
 		}
 	}
 	if o.pass != 0 {
@@ -141,9 +134,8 @@ func (in *inbound) publish(v *visit.Visit) {
 		repl.Map(placeholders)
 	} else {
 		// Of two gates the later one speaks, and only a set value outranks the first one's function.
-		for _, name := range fieldNames {
-			value, _ := shown.field(name)
-			repl.Set(placeholderPrefix+name, value)
+		for _, field := range &fields {
+			repl.Set(placeholderPrefix+field.name, field.value(shown))
 		}
 	}
 	in.vars[outcomeVar] = shown

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"sync/atomic"
@@ -15,8 +16,9 @@ import (
 // proxyWatch finds the proxies that no single request gives away: those that Caddy does not trust, and those that keep something from all of a gate's requests.
 type proxyWatch struct {
 	proxychain.Watch
-	untrusted                       *finding.Finding // guarded by the Watch
-	addresses, metadata, userAgents absence
+	untrusted           string // the subject of that finding; guarded by the Watch
+	addresses, metadata absence
+	userAgents          atomic.Bool // are known to be replaced
 }
 
 // absence is something that should come with some requests, and has come with none so far.
@@ -36,18 +38,19 @@ func (a *absence) present(board *finding.Board) {
 	}
 }
 
-// miss reports, once, that it is time for a finding.
-func (a *absence) miss(weight int32) bool {
+// miss raises the finding, once, when there have been enough.
+func (a *absence) miss(board *finding.Board, weight int32, describe func() finding.Finding) {
 	if a.missed.Load() >= enoughMisses {
-		return false
+		return
 	}
-	total := a.missed.Add(weight)
-	return total >= enoughMisses && total-weight < enoughMisses
-}
-
-func (a *absence) raise(board *finding.Board, f finding.Finding) {
-	a.finding.Store(&f)
-	board.Raise(f)
+	if total := a.missed.Add(weight); total >= enoughMisses && total-weight < enoughMisses {
+		f := describe()
+		board.Raise(f)
+		// Another request may have brought it meanwhile.
+		if a.finding.Store(&f); a.seen.Load() {
+			a.present(board)
+		}
+	}
 }
 
 // see is called once the client is identified.
@@ -61,22 +64,24 @@ func (w *proxyWatch) see(a *App, in *inbound, v *visit.Visit) {
 	case w.addresses.seen.Load():
 	case v.Address.IsValid() || v.Has(visit.ForwardedFor) && (!v.Proxied || !v.UntrustedAddr):
 		w.addresses.present(board)
-	case w.addresses.miss(addressWeight(v)):
-		w.addresses.raise(board, a.noAddresses(in, v))
+	default:
+		w.addresses.miss(board, addressWeight(v), func() finding.Finding { return a.noAddresses(in, v) })
 	}
 	switch {
 	case w.metadata.seen.Load() || !v.SendsFetchMetadata || !v.HTTPS:
 	case v.Has(visit.FetchSite):
 		w.metadata.present(board)
-	case v.Proxied && w.metadata.miss(1):
-		w.metadata.raise(board, finding.Finding{
-			Code: finding.HiddenHeaders, Site: v.Site.Name, Subject: "fetch metadata",
-			Problem: "no browser's Sec-Fetch headers have come through the proxy, so disguised scrapers and their runs cannot be told from readers",
-			Fix:     "have the CDN pass on Sec-Fetch-Dest, Sec-Fetch-Mode and Sec-Fetch-Site; for CloudFront, use the origin request policy AllViewer",
+	case v.Proxied:
+		w.metadata.miss(board, 1, func() finding.Finding {
+			return finding.Finding{
+				Code: finding.HiddenHeaders, Site: v.Site.Name, Subject: "fetch metadata",
+				Problem: "no browser's Sec-Fetch headers have come through the proxy, so disguised scrapers and their runs cannot be told from readers",
+				Fix:     "have the CDN pass on Sec-Fetch-Dest, Sec-Fetch-Mode and Sec-Fetch-Site; for CloudFront, use the origin request policy AllViewer",
+			}
 		})
 	}
-	if v.UserAgent == "Amazon CloudFront" && v.Has(visit.CloudFrontID) && w.userAgents.miss(enoughMisses) {
-		w.userAgents.raise(board, finding.Finding{
+	if v.UserAgent == "Amazon CloudFront" && v.Has(visit.CloudFrontID) && !w.userAgents.Swap(true) {
+		board.Raise(finding.Finding{
 			Code: finding.HiddenHeaders, Site: v.Site.Name, Subject: "User-Agent",
 			Problem: "CloudFront replaces the User-Agent, so readers and crawlers all look like one bot",
 			Fix:     "have it pass on the viewer's headers, with the origin request policy AllViewer",
@@ -93,23 +98,18 @@ func addressWeight(v *visit.Visit) int32 {
 }
 
 func (w *proxyWatch) tellOfUntrusted(a *App, in *inbound, v *visit.Visit, proxies []netip.Addr) {
+	w.untrusted = cmp.Or(w.untrusted, v.Edge, "untrusted")
+	f, what := finding.Finding{Code: finding.ProxyAddresses, Subject: w.untrusted}, "a proxy"
 	if len(proxies) == 0 {
-		a.board.Withdraw(*w.untrusted)
+		a.board.Withdraw(f)
 		return
 	}
-	what, subject := "a proxy", "untrusted"
 	if v.Edge != "" {
-		what, subject = "a CDN", v.Edge
+		what = "a CDN"
 	}
-	if w.untrusted != nil {
-		subject = w.untrusted.Subject
-	}
-	w.untrusted = &finding.Finding{
-		Code: finding.ProxyAddresses, Subject: subject,
-		Problem: "requests come through " + what + " that Caddy was not told about, so no crawler can be verified and no address banned",
-		Fix:     "check that these addresses are your proxies', add any others that they have, and " + pasteServers + a.serversBlock(in, proxies, in.server.ClientIPHeaders),
-	}
-	a.board.Raise(*w.untrusted)
+	f.Problem = "requests come through " + what + " that Caddy was not told about, so no crawler can be verified and no address banned"
+	f.Fix = "check that these addresses are your proxies', add any others that they have, and " + pasteServers + a.serversBlock(in, proxies, in.server.ClientIPHeaders)
+	a.board.Raise(f)
 	// Its clients may have earned it a ban before it was known, which a firewall would then take over.
 	for _, proxy := range proxies {
 		bans := a.process.ledger.Within(clientip.Prefix(proxy), "", v.Time)

@@ -83,9 +83,6 @@ func SetOf(reasons ...Reason) (s Set) {
 	return s
 }
 
-// First returns the earliest reason of a set that is not empty.
-func (s Set) First() Reason { return Reason(bits.TrailingZeros32(uint32(s))) }
-
 // With returns the set with r in it.
 func (s Set) With(r Reason) Set { return s | 1<<r }
 
@@ -98,8 +95,8 @@ func (s Set) Has(r Reason) bool { return s&(1<<r) != 0 }
 // All yields the set's reasons in the table's order.
 func (s Set) All() iter.Seq[Reason] {
 	return func(yield func(Reason) bool) {
-		for rest := s; rest != 0 && yield(rest.First()); {
-			rest = rest.Without(rest.First())
+		for rest := s; rest != 0 && yield(Reason(bits.TrailingZeros32(uint32(rest)))); {
+			rest &= rest - 1 // drops the lowest
 		}
 	}
 }
