@@ -100,14 +100,3 @@ func Covers(outer, inner netip.Prefix) bool {
 
 // Last returns the highest address of a valid range.
 func Last(prefix netip.Prefix) netip.Addr { return netipx.PrefixLastIP(prefix) }
-
-// Without returns the fewest ranges that hold all of prefix but the holes, in order.
-func Without(prefix netip.Prefix, holes []netip.Prefix) []netip.Prefix {
-	var rest netipx.IPSetBuilder
-	rest.AddPrefix(prefix)
-	for _, hole := range holes {
-		rest.RemovePrefix(hole)
-	}
-	set, _ := rest.IPSet() // only an invalid range is an error
-	return set.Prefixes()
-}

@@ -2,10 +2,7 @@ package clientip
 
 import (
 	"net/netip"
-	"slices"
 	"testing"
-
-	"pgregory.net/rapid"
 )
 
 func TestParseRange(t *testing.T) {
@@ -37,23 +34,4 @@ func TestLocalJudgesTheWholeRange(t *testing.T) {
 			t.Errorf("%s holds a public address", local)
 		}
 	}
-}
-
-func TestWithoutLeavesEveryOtherAddressOnce(t *testing.T) {
-	whole := netip.MustParsePrefix("203.0.113.0/24")
-	ranges := rapid.Custom(func(t *rapid.T) netip.Prefix {
-		return netip.PrefixFrom(netip.AddrFrom4([4]byte{203, 0, 113, rapid.Byte().Draw(t, "host")}), rapid.IntRange(23, 32).Draw(t, "bits")).Masked()
-	})
-	rapid.Check(t, func(t *rapid.T) {
-		holes := rapid.SliceOfN(ranges, 0, 5).Draw(t, "holes")
-		parts := Without(whole, holes)
-		for addr := whole.Addr(); whole.Contains(addr); addr = addr.Next() {
-			holding := func(ranges []netip.Prefix) int {
-				return len(slices.DeleteFunc(slices.Clone(ranges), func(p netip.Prefix) bool { return !p.Contains(addr) }))
-			}
-			if holding(parts)+min(holding(holes), 1) != 1 {
-				t.Fatalf("%s in %v", addr, parts)
-			}
-		}
-	})
 }
