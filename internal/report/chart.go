@@ -46,7 +46,7 @@ func (l *layout) Chart() *chart {
 	if peak == 0 {
 		return nil
 	}
-	c := &chart{Caption: "Requests per " + duration(float64(l.StepSeconds)) + ", UTC"}
+	c := &chart{Caption: "Requests per " + seconds(l.StepSeconds) + ", UTC"}
 	unit := roundUnit(float64(peak) / 5)
 	ceiling := math.Ceil(float64(peak)/unit) * unit
 	for level := 0.0; level <= ceiling; level += unit {
@@ -72,14 +72,6 @@ func (l *layout) Chart() *chart {
 	}
 	c.Times, c.FewTimes = l.timeTicks(8), l.timeTicks(4)
 	return c
-}
-
-// layers splits a point into readers, the unproven and the bots that were served, and all who were not.
-func (p Point) layers() [4]int64 {
-	return [...]int64{
-		p.People - p.DisguisedServed - p.DisguisedBlocked - p.UnprovenServed - p.UnprovenBlocked,
-		p.UnprovenServed, p.BotsServed + p.DisguisedServed, p.BotsBlocked + p.DisguisedBlocked + p.UnprovenBlocked,
-	}
 }
 
 // LayerNames are those of Point.layers.

@@ -130,6 +130,14 @@ type Point struct {
 	UnprovenBlocked  int64 `json:"unproven_blocked,omitempty"`
 }
 
+// layers splits a point into readers, the unproven and the bots that were served, and all who were not.
+func (p Point) layers() [4]int64 {
+	return [...]int64{
+		p.People - p.DisguisedServed - p.DisguisedBlocked - p.UnprovenServed - p.UnprovenBlocked,
+		p.UnprovenServed, p.BotsServed + p.DisguisedServed, p.BotsBlocked + p.DisguisedBlocked + p.UnprovenBlocked,
+	}
+}
+
 // SiteTraffic is one site's totals.
 type SiteTraffic struct {
 	Site string `json:"site"` // empty: the hosts that there was no room to tell apart

@@ -38,6 +38,9 @@ func (r *Report) WriteText(w io.Writer) error {
 		out.heading("Suggested lines")
 		out.line(strings.Join(r.SuggestedLines(), "\n"))
 	}
+	if len(r.Timeline) > 0 {
+		out.traffic(l)
+	}
 	for _, t := range l.Tables {
 		out.table(t)
 	}
@@ -88,6 +91,34 @@ func (p *textPage) problems(l *layout) {
 	if len(l.Problems) > 0 {
 		p.line("")
 	}
+}
+
+func (p *textPage) traffic(l *layout) {
+	p.heading("Traffic")
+	// Neighbours are paired until the line fits beside its label.
+	const label = 18
+	group := 1 + (len(l.Timeline)-1)/(textWidth-label-len(indent))
+	bars, peak := make([][4]int64, 1+(len(l.Timeline)-1)/group), int64(0)
+	for i, at := range l.Timeline {
+		for layer, n := range at.layers() {
+			bars[i/group][layer] += n
+			peak = max(peak, bars[i/group][layer])
+		}
+	}
+	for layer, name := range l.LayerNames() {
+		marks := convert(bars, func(bar [4]int64) rune { return mark(bar[layer], peak) })
+		p.line(fmt.Sprintf("%s%-*s%s", indent, label, name, string(marks)))
+	}
+	p.paragraphs(indent, fmt.Sprintf("Requests per %s from %s UTC; the tallest mark is %s.",
+		seconds(l.StepSeconds*int64(group)), clock(l.Timeline[0].Time), number(peak)))
+}
+
+func mark(n, peak int64) rune {
+	if n <= 0 {
+		return '·'
+	}
+	marks := []rune("▁▂▃▄▅▆▇█")
+	return marks[min(int(float64(n)/float64(peak)*float64(len(marks))), len(marks)-1)]
 }
 
 func (p *textPage) table(t table) {

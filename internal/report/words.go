@@ -45,6 +45,8 @@ func duration(seconds float64) string {
 	return text.Duration(d.Round(unit))
 }
 
+func seconds(n int64) string { return text.Duration(time.Duration(n) * time.Second) }
+
 func clock(t time.Time) string { return t.UTC().Format("2006-01-02 15:04") }
 
 func (c Client) label() string {
