@@ -2,6 +2,7 @@ package replay
 
 import (
 	"net/netip"
+	"slices"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/replay/accesslog"
@@ -33,14 +34,18 @@ func (p *player) findClient(e *accesslog.Entry, v *visit.Visit) {
 	case !client.IsValid() || client == v.Peer:
 	case e.PeerIsProxy || p.isProxy(v.Peer):
 		p.believed.add(v.Peer)
-		v.Peer, v.Proxied, v.UntrustedAddr = client, true, p.trusts(client) || e.Gate.UntrustedAddr
+		v.Peer, v.Proxied, v.UntrustedAddr = client, true, p.trusts(client) || e.UntrustedAddr
 	case !v.Proxied && !p.isProxy(client):
 		p.disbelieved.add(v.Peer)
 	}
-	v.SetScheme(e.TLS)
+	v.SetScheme(e.HTTPS)
 	if !e.Gate.Present {
 		p.chain.Mark(v, p.Directory, p.Ledger)
 	}
+}
+
+func (r *Runner) trusts(addr netip.Addr) bool {
+	return slices.ContainsFunc(r.proxies, func(proxy netip.Prefix) bool { return proxy.Contains(addr) })
 }
 
 // isProxy is also true of a missing address, such as a Unix socket's.

@@ -13,7 +13,7 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/decide"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/pass"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/proxychain"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/replay/accesslog"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/report"
@@ -41,10 +41,10 @@ func (r *Runner) Replay(ctx context.Context, paths []string, siteName string, op
 	defer stop(nil)
 	p := player{Runner: r, ctx: ctx, stop: stop, only: siteName}
 	r.Tally = tally.NewReplay()
-	r.Tally.SetAnonymize(r.Anonymize)
+	r.Tally.SetAnonymize(r.app.Anonymize)
 	r.Tally.SetNetworks(r.networks)
 	r.Episodes = func(_ episode.Stage, e episode.Episode) { r.Tally.NoteEpisode(e, p.clock) }
-	r.Forget()
+	r.forget()
 	stats, err := accesslog.Read(ctx, paths, opts, p.play)
 	if cause := context.Cause(ctx); cause != nil {
 		err = cause
@@ -88,30 +88,31 @@ func (p *player) play(e *accesslog.Entry) {
 	Describe(e, v)
 	p.findClient(e, v)
 	v.Time = p.tick(e.Time)
-	signer := ""
-	if e.Gate.Signed {
-		signer = e.Gate.Name
-	}
+	var applied *policy.Policy
 	if err == nil {
-		err = p.judge(v, host, signer)
+		applied, err = p.Judge(p.ctx, v, host, e.LoggedSigner)
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		p.stop(err)
-		return
-	}
-	if v.NewBan != nil {
-		p.keep(v.NewBan)
-	}
-}
-
-func (p *player) keep(ban *ledger.Ban) {
-	if p.bans = append(p.bans, ban); len(p.bans) > keptBans {
-		p.bans, p.droppedBans = p.bans[1:], p.droppedBans+1
+	case applied == nil:
+		p.unguarded++
+		v.Site, v.Verdict, v.Result = site.New(site.Canonical(host), nil), decide.Verdict{}, visit.Result{}
+		p.Tally.Record(v)
+	default:
+		p.countGaps(v)
+		p.chain.See(v, p.Directory, func([]netip.Addr) {})
+		if v.NewBan != nil {
+			p.bans = append(p.bans, v.NewBan)
+		}
+		if len(p.bans) > keptBans {
+			p.bans, p.droppedBans = p.bans[1:], p.droppedBans+1
+		}
 	}
 }
 
 func (p *player) report(stats accesslog.Stats) *report.Report {
-	p.monitor.Tick(p.ticked.Add(tickEvery), p.Episodes)
+	p.Monitor.Tick(p.ticked.Add(tickEvery), p.Episodes)
 	slices.Reverse(p.bans)
 	result := report.Of(p.Tally, report.Query{Site: p.only, Now: p.latest, Robots: p.robotsOf}, p.bans)
 	result.Bans.More += p.droppedBans
@@ -122,29 +123,8 @@ func (p *player) report(stats accesslog.Stats) *report.Report {
 
 // Describe fills in what a log's line says of a visit.
 func Describe(e *accesslog.Entry, v *visit.Visit) {
-	v.Request = visit.Request{
-		Time: e.Time, Method: e.Method, Target: e.Target, UserAgent: e.UserAgent, Header: e.Header, Partial: e.Partial,
-		Peer: e.Peer, Proxied: e.Proxied || e.Gate.Proxied, UntrustedAddr: e.Gate.UntrustedAddr, Pass: pass.ID(e.Gate.Pass),
-		TLSVersion: e.TLSVersion, LoggedDisguise: visit.Disguise(e.Gate.Disguise),
-	}
-	v.SetScheme(e.TLS)
-	v.Response = visit.Response{Status: e.Status, Bytes: e.Bytes, ContentType: e.ContentType, SiteTime: e.Duration}
-}
-
-func (p *player) judge(v *visit.Visit, host, signer string) error {
-	applied, err := p.Judge(p.ctx, v, host, signer)
-	switch {
-	case err != nil:
-		return err
-	case applied == nil:
-		p.unguarded++
-		v.Site, v.Verdict, v.Result = site.New(site.Canonical(host), nil), decide.Verdict{}, visit.Result{}
-		p.Tally.Record(v)
-	default:
-		p.countGaps(v)
-		p.chain.See(v, p.Directory, func([]netip.Addr) {})
-	}
-	return nil
+	v.Request, v.Response = e.Request, e.Response
+	v.SetScheme(e.HTTPS)
 }
 
 func (p *player) hostOf(e *accesslog.Entry) (string, error) {
@@ -168,7 +148,7 @@ func (p *player) tick(at time.Time) time.Time {
 	}
 	if p.late == rewindLines {
 		p.rewinds++
-		p.Forget()
+		p.forget()
 		p.clock, p.ticked, p.late = at, at, 0
 	}
 	if at.After(p.clock) {
@@ -180,7 +160,7 @@ func (p *player) tick(at time.Time) time.Time {
 	// An episode must end in a gap of the log, not at the next line.
 	for p.ticked = cmp.Or(p.ticked, p.clock); p.clock.Sub(p.ticked) >= tickEvery; {
 		p.ticked = p.ticked.Add(tickEvery)
-		p.monitor.Tick(p.ticked, p.Episodes)
+		p.Monitor.Tick(p.ticked, p.Episodes)
 	}
 	return p.clock
 }

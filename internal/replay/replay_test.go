@@ -273,3 +273,32 @@ func TestMatchersSeeTheUserAgentOfACombinedLog(t *testing.T) {
 		}
 	}
 }
+
+func TestARequestMeetsTheGateThatCaddysRoutesLeadTo(t *testing.T) {
+	const (
+		gate  = `"handle":[{"handler":"gatekeeper"}]`
+		named = `"named_routes":{"gate":{` + gate + `}}`
+	)
+	for routes, guarded := range map[string]bool{
+		`{"handle":[{"handler":"subroute","routes":[{` + gate + `}]}]}`:                    true,
+		`{"handle":[{"handler":"invoke","name":"gate"}]}`:                                  true,
+		`{"handle":[{"handler":"encode","match":{"headers":{}},"root":1}]},{` + gate + `}`: true,
+		`{"group":"a","match":[{"path":["/other"]}]},{"group":"a",` + gate + `}`:           true,
+		`{"group":"a"},{"group":"a",` + gate + `}`:                                         false,
+		`{"terminal":true},{` + gate + `}`:                                                 false,
+		`{"handle":[{"handler":"subroute","routes":[{"terminal":true}]}]},{` + gate + `}`:  false,
+	} {
+		config := `{"apps":{"http":{"servers":{"a":{` + named + `,"routes":[` + routes + `]}}}}}`
+		if r := (input{robots: private, config: config, log: crawl("203.0.113.7", "-", start)}).report(t); (r.Refused > 0) != guarded {
+			t.Errorf("%s: %d were refused", routes, r.Refused)
+		}
+	}
+}
+
+func TestRoutesThatInvokeThemselvesAreRefused(t *testing.T) {
+	const loop = `{"handle":[{"handler":"gatekeeper"},{"handler":"invoke","name":"loop"}]}`
+	config := `{"apps":{"http":{"servers":{"a":{"named_routes":{"loop":` + loop + `},"routes":[` + loop + `]}}}}}`
+	if _, err := New(Options{Config: []byte(config), Logger: slog.New(slog.DiscardHandler)}); !strings.Contains(fmt.Sprint(err), "without end") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -13,7 +13,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -24,15 +23,19 @@ import (
 )
 
 // request rebuilds as much of a request as Caddy's matchers read.
-func (c *config) request(ctx context.Context, v *visit.Visit, host string) *http.Request {
+func request(ctx context.Context, v *visit.Visit, host string) *http.Request {
 	target, err := url.ParseRequestURI(v.Target)
 	if err != nil {
 		target = &url.URL{Path: v.Target}
 	}
 	r := &http.Request{
-		Method: v.Method, URL: target, RequestURI: v.Target, Host: host, Header: headerOf(v),
+		Method: v.Method, URL: target, RequestURI: v.Target, Host: host, Header: http.Header{},
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, RemoteAddr: netip.AddrPortFrom(v.Peer, 1).String(),
 	}
+	if v.UserAgent != "" { // most logs keep it apart from the other headers
+		r.Header.Set(string(visit.UserAgent), v.UserAgent)
+	}
+	maps.Copy(r.Header, v.Header)
 	if v.HTTPS {
 		r.TLS = &tls.ConnectionState{HandshakeComplete: true, ServerName: host}
 	}
@@ -41,53 +44,48 @@ func (c *config) request(ctx context.Context, v *visit.Visit, host string) *http
 	return r
 }
 
-// walk calls found with each handler that r meets, in Caddy's order, until it returns true.
-func walk(routes []route, r *http.Request, groups *[]string, found func(*step) bool) (ended bool, err error) {
-	for i := range routes {
-		route := &routes[i]
-		if route.Group != "" && slices.Contains(*groups, route.Group) {
-			continue
-		}
-		if match, err := route.matchers.AnyMatchWithError(r); err != nil {
+// walk calls found with each handler that req meets, in Caddy's order, until it returns true.
+func (n *node) walk(req *http.Request, groups map[string]bool, found func(*node) bool) (ended bool, err error) {
+	if groups[n.route.Group] {
+		return false, nil
+	}
+	if match, err := n.route.MatcherSets.AnyMatchWithError(req); err != nil || !match {
+		return err != nil, err
+	}
+	if n.route.Group != "" {
+		groups[n.route.Group] = true
+	}
+	if n.Handler != "" && found(n) {
+		return true, nil
+	}
+	for _, child := range n.children {
+		if ended, err := child.walk(req, groups, found); ended {
 			return true, err
-		} else if !match {
-			continue
-		}
-		if route.Group != "" {
-			*groups = append(*groups, route.Group)
-		}
-		for j := range route.steps {
-			if found(&route.steps[j]) {
-				return true, nil
-			}
-			if ended, err := walk(route.steps[j].Routes, r, groups, found); ended {
-				return true, err
-			}
-		}
-		if route.Terminal {
-			return true, nil
 		}
 	}
-	return false, nil
+	return n.route.Terminal, nil
 }
 
-// serverFor returns the routes of the first server on which r meets a gate, and that gate.
-func (c *config) serverFor(r *http.Request) (routes []route, g *guard, err error) {
-	for _, routes := range c.servers {
-		_, err := walk(routes, r, new([]string), func(s *step) bool {
-			g = s.guard
+// serverFor returns the first server on which req meets a gate, and that gate.
+func (r *Runner) serverFor(req *http.Request) (server *node, g *guard, err error) {
+	for _, server := range r.servers {
+		_, err := server.walk(req, map[string]bool{}, func(handler *node) bool {
+			g = handler.guard
 			return g != nil
 		})
 		if g != nil || err != nil {
-			return routes, g, err
+			return server, g, err
 		}
 	}
 	return nil, nil, nil
 }
 
-// robotsFor finds a site's robots.txt where the config alone can tell: in
-// robots_file, under file_server's root, or in a respond directive.
-func (c *config) robotsFor(ctx context.Context, g *guard, host string, https bool) (*site.Robots, error) {
+// robotsFor finds a site's robots.txt, if none was given, where the config alone can tell:
+// in robots_file, under file_server's root, or in a respond directive.
+func (r *Runner) robotsFor(ctx context.Context, g *guard, host string, https bool) (*site.Robots, error) {
+	if r.robots != nil {
+		return r.robots, nil
+	}
 	if g.handler.RobotsFile != "" {
 		body, err := os.ReadFile(g.handler.RobotsFile)
 		return site.NewRobots(body), err
@@ -95,18 +93,18 @@ func (c *config) robotsFor(ctx context.Context, g *guard, host string, https boo
 	v := &visit.Visit{Request: visit.Request{
 		Method: http.MethodGet, Target: "/robots.txt", Header: http.Header{}, HTTPS: https, Peer: netip.MustParseAddr("192.0.2.1"),
 	}}
-	r := c.request(ctx, v, host)
-	repl := r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer)
-	servers := c.servers
-	if routes, _, _ := c.serverFor(r); routes != nil {
-		servers = [][]route{routes}
+	req := request(ctx, v, host)
+	repl := req.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer)
+	servers := r.servers
+	if server, _, _ := r.serverFor(req); server != nil {
+		servers = []*node{server}
 	}
-	for _, routes := range servers {
-		root, source, rewritten := "", new(step), false
-		_, err := walk(routes, r, new([]string), func(s *step) bool {
+	for _, server := range servers {
+		root, source, rewritten := "", new(node), false
+		_, err := server.walk(req, map[string]bool{}, func(s *node) bool {
 			if s.Handler == "vars" || s.Handler == "file_server" {
 				root = cmp.Or(repl.ReplaceAll(s.Root, ""), root)
-				caddyhttp.SetVar(r.Context(), "root", root)
+				caddyhttp.SetVar(req.Context(), "root", root)
 			}
 			source, rewritten = s, rewritten || s.Handler == "rewrite"
 			return s.Handler == "file_server" || s.Handler == "static_response" || s.Handler == "reverse_proxy"
@@ -136,14 +134,4 @@ func robotsUnder(root string) (*site.Robots, error) {
 		err = nil
 	}
 	return site.NewRobots(body), err
-}
-
-// headerOf gives matchers the User-Agent, which most logs keep apart from the other headers.
-func headerOf(v *visit.Visit) http.Header {
-	header := http.Header{}
-	if v.UserAgent != "" {
-		header.Set(string(visit.UserAgent), v.UserAgent)
-	}
-	maps.Copy(header, v.Header)
-	return header
 }

@@ -5,19 +5,23 @@ package replay
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"fmt"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"slices"
 	"time"
 
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
+	"github.com/caddyserver/caddy/v2"
+
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/gate"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/network"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/optout"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/plugin"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/site"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 	"github.com/caddygatekeeper/caddy-gatekeeper/rules"
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
@@ -33,15 +37,17 @@ type Options struct {
 
 // Runner judges visits one at a time.
 type Runner struct {
-	Ledger    *ledger.Ledger
-	monitor   *gate.Monitor
-	Anonymize bool
-	// Tally, if set before Forget is called, counts every request that a gate guards.
-	Tally *tally.Tally
-	// Episodes is likewise told of swarms.
-	Episodes episode.Listener
+	gate.Parts // those that its gates share
 
-	config
+	app      plugin.App
+	networks *network.DB
+	servers  []*node // nil for the default gate
+	guards   []*guard
+	hosts    []string
+	proxies  []netip.Prefix // that any of the servers trusts
+	modules  caddy.Context  // of the matchers
+	unload   context.CancelFunc
+
 	robots *site.Robots
 	logger *slog.Logger
 }
@@ -55,38 +61,63 @@ type guard struct {
 }
 
 // New returns a runner, which the caller must close.
-func New(opts Options) (*Runner, error) {
-	r := &Runner{logger: opts.Logger}
+func New(opts Options) (_ *Runner, err error) {
+	r := &Runner{logger: opts.Logger, unload: func() {}}
 	if opts.Robots != nil {
 		r.robots = site.NewRobots(opts.Robots)
 	}
-	if err := r.load(opts.Config, verify.Options{Offline: !opts.Online, Logger: opts.Logger}); err != nil {
-		r.close()
+	var c config
+	if opts.Config != nil {
+		if err := json.Unmarshal(opts.Config, &c); err != nil {
+			return nil, err
+		}
+	}
+	if c.Apps.Gatekeeper != nil {
+		if err := caddy.StrictUnmarshalJSON(c.Apps.Gatekeeper, &r.app); err != nil {
+			return nil, fmt.Errorf("the gatekeeper app: %w", err)
+		}
+	}
+	if r.networks, err = r.app.OpenNetworks(); err != nil {
 		return nil, err
 	}
-	r.Anonymize = r.app.Anonymize
-	for _, g := range r.guards {
-		sites := site.CacheOptions{Now: time.Now, Amend: optout.For(r.Directory.Catalog, g.policy.OptOut)}
-		if r.servers != nil {
-			sites.Wildcard = func(host string) string { return site.WildcardFor(host, slices.Values(r.hosts)) }
-		}
-		g.policy.Anonymize, g.sites = r.Anonymize, site.NewCache(sites)
+	if r.Directory, err = r.app.NewDirectory(verify.Options{Offline: !opts.Online, Logger: opts.Logger}); err != nil {
+		return nil, err
 	}
-	r.Forget()
+	sites := site.CacheOptions{Now: time.Now}
+	if opts.Config != nil {
+		err = r.loadServers(c.Apps.HTTP.Servers)
+		sites.Wildcard = func(host string) string { return site.WildcardFor(host, slices.Values(r.hosts)) }
+	} else {
+		r.guards = []*guard{{handler: new(plugin.Handler)}}
+		r.guards[0].policy, err = policy.New(policy.Options{})
+	}
+	if err != nil {
+		r.guards = nil // none has a cache yet
+		r.Close()
+		return nil, err
+	}
+	for _, g := range r.guards {
+		sites.Amend = optout.For(r.Directory.Catalog, g.policy.OptOut)
+		g.policy.Anonymize, g.sites = r.app.Anonymize, site.NewCache(sites)
+	}
+	r.forget()
 	return r, nil
 }
 
-// Forget starts every client's conduct afresh.
-func (r *Runner) Forget() {
-	r.Ledger, r.monitor = ledger.New(cmp.Or(r.app.MaxClients, ledger.DefaultMaxClients), r.logger), gate.NewMonitor()
+// forget starts every client's conduct afresh.
+func (r *Runner) forget() {
+	r.Ledger, r.Monitor = ledger.New(cmp.Or(r.app.MaxClients, ledger.DefaultMaxClients), r.logger), gate.NewMonitor()
 	for _, g := range r.guards {
-		g.gate = gate.New(gate.Parts{Policy: g.policy, Directory: r.Directory, Ledger: r.Ledger, Monitor: r.monitor, Tally: r.Tally, Episodes: r.Episodes})
+		parts := r.Parts
+		parts.Policy = g.policy
+		g.gate = gate.New(parts)
 	}
 }
 
 // Close ends the look-ups in flight.
 func (r *Runner) Close() {
-	r.close()
+	r.unload()
+	r.Directory.Verifier.Close()
 	for _, g := range r.guards {
 		g.sites.Close()
 	}
@@ -111,26 +142,21 @@ func (r *Runner) robotsOf(host string) *rules.File {
 func (r *Runner) Judge(ctx context.Context, v *visit.Visit, host, signer string) (_ *policy.Policy, err error) {
 	g := r.guards[0]
 	v.Host, v.LoggedSigner = host, signer
-	var request *http.Request
+	var req *http.Request
 	if r.servers != nil {
 		// Matchers that come before the gate must know the client too.
 		v.Site = nowhere
 		g.gate.Claim(v)
-		request = r.request(ctx, v, site.Canonical(host))
-		if _, g, err = r.serverFor(request); g == nil {
+		req = request(ctx, v, site.Canonical(host))
+		if _, g, err = r.serverFor(req); g == nil {
 			return nil, err
 		}
 	}
-	v.Site, err = g.sites.Fixed(host, v.Time, func(name string) (*site.Robots, error) {
-		if r.robots != nil {
-			return r.robots, nil
-		}
-		return r.robotsFor(ctx, g, name, v.HTTPS)
-	})
+	v.Site, err = g.sites.Fixed(host, v.Time, func(name string) (*site.Robots, error) { return r.robotsFor(ctx, g, name, v.HTTPS) })
 	if err != nil {
 		return nil, err
 	}
-	return g.policy, g.gate.Judge(ctx, v, func(v *visit.Visit) (gate.Matched, error) { return g.handler.Match(request, v) })
+	return g.policy, g.gate.Judge(ctx, v, func(v *visit.Visit) (gate.Matched, error) { return g.handler.Match(req, v) })
 }
 
 var nowhere = site.New("", nil)

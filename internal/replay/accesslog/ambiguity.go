@@ -25,35 +25,35 @@ var (
 	hostPattern    = regexp.MustCompile(`^(?:[\w.*-]|[^[:ascii:]])+$`)
 )
 
-// checkAmbiguity finds the signs that a line is in a format of the owner's own, which only has the outline of a built-in one.
-func (c *logCounts) checkAmbiguity(vs values) error {
-	if text := vs.get(forwardedFor); text != "" {
+// checkAmbiguity finds the signs that a line is in a format of the owner's own, which only has the outline of f.
+func (c *logCounts) checkAmbiguity(f *Format, vs *values) error {
+	if text := vs.text[forwardedFor]; text != "" {
 		// The last entry is a proxy's word. An upstream's address would have a port.
 		if _, err := netip.ParseAddr(strings.TrimSpace(text[strings.LastIndexByte(text, ',')+1:])); err != nil {
 			return errUnknownFormat
 		}
 	}
-	if isAddress(vs.get(ident)) {
-		if isAddress(vs.get(peer)) {
+	if isAddress(vs.text[ident]) {
+		if isAddress(vs.text[peer]) {
 			return errTwoAddresses
 		}
 		return errUnknownFormat
 	}
-	for word := range strings.FieldsSeq(vs.get(user)) {
+	for word := range strings.FieldsSeq(vs.text[user]) {
 		if word == "-" || isAddress(word) || isID(word) && !numberedLogin.MatchString(word) {
 			return errOddUser
 		}
 	}
-	if agent := vs.get(userAgent); !strings.Contains(agent, "/") || strings.HasPrefix(agent, "http") {
-		if productPattern.MatchString(`"` + vs.get(referer) + vs.get(restOfLine)) {
+	if agent := vs.text[userAgent]; !strings.Contains(agent, "/") || strings.HasPrefix(agent, "http") {
+		if productPattern.MatchString(`"` + vs.text[referer] + vs.text[restOfLine]) {
 			return errOddAgent
 		}
 	}
-	switch name := vs.get(host); {
+	switch name := vs.text[host]; {
 	case name == "":
-	case vs[0].field == host:
+	case f.parts[0].field == host:
 		return c.checkHost(name)
-	case vs[0].field == peer && (!strings.Contains(name, ".") || c.checkHost(name) != nil):
+	case f.parts[0].field == peer && (!strings.Contains(name, ".") || c.checkHost(name) != nil):
 		return errUnknownFormat // what has the place of IONOS's host may be a duration
 	}
 	return nil
@@ -83,16 +83,17 @@ func (c *logCounts) checkHost(text string) error {
 const userSample, minUserSample = 1000, 10
 
 // addFields notes what is harmless in a few lines of text, and in most of a log puts a guessed format in doubt.
-func (c *logCounts) addFields(vs values, guessed bool) {
-	if name := vs[0]; guessed && name.field == host && name.isSet() {
-		if mayBeClient(name.text) {
+func (c *logCounts) addFields(f *Format, vs *values, guessed bool) {
+	if name := vs.text[host]; guessed && f.parts[0].field == host && name != "" {
+		if mayBeClient(name) {
 			c.count(&c.ledByAddress, errTwoAddresses)
 		} else {
 			c.ledByName++
 		}
 	}
-	if name := vs.get(user); name != "" {
-		if c.count(&c.withUser, errOddUser); guessed && c.withUser.count <= userSample {
+	if name := vs.text[user]; name != "" {
+		c.count(&c.withUser, errOddUser)
+		if guessed && c.withUser.count <= userSample {
 			c.users = append(c.users, strings.Clone(name))
 		}
 	}
@@ -102,7 +103,8 @@ func (c *logCounts) addFields(vs values, guessed bool) {
 func (c *logCounts) noLogins() bool {
 	n, odd, distinct := len(c.users), 0, map[string]bool{}
 	for _, name := range c.users {
-		if distinct[name] = true; notLogin.MatchString(name) {
+		distinct[name] = true
+		if notLogin.MatchString(name) {
 			odd++
 		}
 	}
@@ -119,7 +121,7 @@ func mayBeClient(text string) bool {
 
 func isAddress(s string) bool {
 	first, _, _ := strings.Cut(s, ",")
-	return first != "" && clientip.ParseAddr(strings.Trim(first, `"()`)).IsValid()
+	return strings.ContainsAny(first, ":0123456789") && clientip.ParseAddr(strings.Trim(first, `"()`)).IsValid()
 }
 
 // isID reports whether a word is as long and has as many digits as the IDs that servers give to requests.

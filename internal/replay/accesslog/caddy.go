@@ -9,6 +9,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/pass"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
 // level is how Caddy writes a level, in colour or not.
@@ -44,45 +46,46 @@ func (p *parser) parseConsole(line string) (*Entry, error) {
 // access line is also known by its shape: errors and the proxy's debug lines have a
 // request too, but nothing on the response's size or headers.
 func (p *parser) parseCaddy(object gjson.Result, stamp string) (*Entry, error) {
-	request := object.Get("request")
-	if !request.IsObject() {
+	var ts, logger, request, took, status, size, response, gate gjson.Result
+	pick(object, []member{
+		{"ts", &ts}, {"logger", &logger}, {"request", &request}, {"duration", &took},
+		{"status", &status}, {"size", &size}, {"resp_headers", &response}, {"gatekeeper", &gate},
+	})
+	if !request.IsObject() || !size.Exists() && !response.Exists() && !strings.HasPrefix(logger.Str, "http.log.access") {
 		return nil, errCaddyMessage
 	}
-	size, response, headers := object.Get("size"), object.Get("resp_headers"), request.Get("headers")
-	if !size.Exists() && !response.Exists() && !strings.HasPrefix(object.Get("logger").Str, "http.log.access") {
-		return nil, errCaddyMessage
-	}
+	var remoteIP, remoteAddr, client, method, host, uri, headers, tls gjson.Result
+	pick(request, []member{
+		{"remote_ip", &remoteIP}, {"remote_addr", &remoteAddr}, {"client_ip", &client},
+		{"method", &method}, {"host", &host}, {"uri", &uri}, {"headers", &headers}, {"tls", &tls},
+	})
 	if !headers.IsObject() {
 		return nil, errNoAgent
 	}
-	tls := request.Get("tls")
-	e := &Entry{
-		Method: request.Get("method").Str, Host: request.Get("host").Str, Target: request.Get("uri").Str, Header: parseHeaders(headers),
-		TLS: tls.IsObject(), TLSVersion: uint16(tls.Get("version").Uint()), Gate: parseRecorded(object.Get("gatekeeper")),
-		ContentType: cmp.Or(response.Get("Content-Type.0").Str, response.Get("Content-Type").Str),
-		Duration:    p.caddyDuration(scalar(object.Get("duration"))),
-	}
+	e := &Entry{Request: visit.Request{
+		Method: method.Str, Host: host.Str, Target: uri.Str, Header: parseHeaders(headers),
+		HTTPS: tls.IsObject(), TLSVersion: uint16(tls.Get("version").Uint()),
+	}}
+	e.ContentType = cmp.Or(response.Get("Content-Type.0").Str, response.Get("Content-Type").Str)
 	if agent := e.Header.Get("User-Agent"); agent != "-" {
 		e.UserAgent = agent
 	}
-	e.setCaddyPeer(request)
-	ended := parseTime(cmp.Or(scalar(object.Get("ts")), stamp))
+	e.setCaddyPeer(cmp.Or(remoteIP.Str, remoteAddr.Str), client.Str) // remote_addr before Caddy 2.5
+	e.setGate(gate)
+	ended := parseTime(cmp.Or(scalar(ts), stamp))
 	for key, value := range object.ForEach {
 		if !ended.IsZero() || key.Str == "request" { // a renamed time stands before the request
 			break
 		}
 		ended = parseTime(scalar(value))
 	}
-	e.Time = ifPlausible(ended.Add(-e.Duration))
-	return e.complete(scalar(object.Get("status")), scalar(size))
+	e.SiteTime = p.caddyDuration(scalar(took))
+	e.Time = ifPlausible(ended.Add(-e.SiteTime))
+	return e.complete(scalar(status), scalar(size))
 }
 
-func (e *Entry) setCaddyPeer(request gjson.Result) {
-	remote := request.Get("remote_ip").Str
-	if remote == "" {
-		remote = request.Get("remote_addr").Str // before Caddy 2.5
-	}
-	e.Peer = clientip.ParseAddr(cmp.Or(request.Get("client_ip").Str, remote))
+func (e *Entry) setCaddyPeer(remote, client string) {
+	e.Peer = clientip.ParseAddr(cmp.Or(client, remote))
 	e.Proxied = remote != "" && e.Peer.IsValid() && e.Peer != clientip.ParseAddr(remote)
 	// Unless it is strict, Caddy logs the first of several entries, which the client chose.
 	if first, _, several := strings.Cut(strings.Join(e.Header[clientip.ForwardedFor], ","), ","); several && e.Proxied && clientip.ParseAddr(strings.TrimSpace(first)) == e.Peer {
@@ -91,7 +94,7 @@ func (e *Entry) setCaddyPeer(request gjson.Result) {
 }
 
 func parseHeaders(headers gjson.Result) http.Header {
-	parsed := make(http.Header, 14) // as many as a browser sends
+	parsed := http.Header{}
 	for name, values := range headers.ForEach {
 		if values.Raw == "[]" { // how older versions log credentials
 			parsed.Add(name.Str, redacted)
@@ -103,16 +106,15 @@ func parseHeaders(headers gjson.Result) http.Header {
 	return parsed
 }
 
-func parseRecorded(gate gjson.Result) Recorded {
-	return Recorded{
-		Present:       gate.IsObject(),
-		Verdict:       gate.Get("verdict").Str,
-		Reason:        gate.Get("reason").Str,
-		Name:          gate.Get("name").Str,
-		Disguise:      gate.Get("disguise").Str,
-		Pass:          gate.Get("pass").Uint(),
-		Signed:        gate.Get("signed").Bool(),
-		UntrustedAddr: gate.Get("hearsay").Bool(),
-		Proxied:       gate.Get("proxied").Bool(),
+// setGate takes what the live gate wrote in the log.
+func (e *Entry) setGate(gate gjson.Result) {
+	if e.Gate.Present = gate.IsObject(); !e.Gate.Present {
+		return
+	}
+	e.Gate.Verdict, e.Gate.Reason = gate.Get("verdict").Str, gate.Get("reason").Str
+	e.LoggedDisguise, e.Pass = visit.Disguise(gate.Get("disguise").Str), pass.ID(gate.Get("pass").Uint())
+	e.UntrustedAddr, e.Proxied = gate.Get("hearsay").Bool(), e.Proxied || gate.Get("proxied").Bool()
+	if gate.Get("signed").Bool() {
+		e.LoggedSigner = gate.Get("name").Str
 	}
 }

@@ -5,37 +5,25 @@ package accesslog
 import (
 	"cmp"
 	"net/http"
-	"net/netip"
 	"strings"
-	"time"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
 // Entry is one request. Its strings may point into its whole line.
 type Entry struct {
-	Time      time.Time // when the request began, in UTC
-	Host      string    // as logged, with any port; empty if the format has none
-	Method    string
-	Target    string // path and query; it begins with a slash
-	UserAgent string
-
-	// Header may be nil. Of any log but Caddy's it has only the headers that the
-	// format names besides the User-Agent and, if there is a user name, Authorization.
-	Header  http.Header
-	Partial bool // Header lacks headers that were sent
-
-	Peer    netip.Addr // missing if the log has a host name, or nothing
-	Proxied bool       // the server took Peer from a trusted proxy's header
+	// Time is when it began, in UTC. HTTPS is that of the connection, whatever a proxy says. Header may be nil, and
+	// of any log but Caddy's has only those that the format names besides the User-Agent and, for a user name, Authorization.
+	visit.Request
+	// SiteTime is the upstream's if the log has that, else the whole request's; zero if it has neither.
+	visit.Response
 	// PeerIsProxy is set if the log shows that the server trusted Peer, as by having the forwarded address in the client's place.
 	PeerIsProxy bool
-	TLS         bool
-	TLSVersion  uint16 // as crypto/tls numbers it; zero if it is not logged
-
-	Status      int
-	Bytes       int64
-	ContentType string
-	Duration    time.Duration // the upstream's if the log has that, else the whole request's; zero if it has neither
-
-	Gate Recorded
+	// Gate is what a live gate decided, if one saw the request.
+	Gate struct {
+		Present         bool
+		Verdict, Reason string
+	}
 
 	lineSize int
 }
@@ -45,14 +33,6 @@ var ForwardingHeaders = []string{"X-Forwarded-For", "Cf-Connecting-Ip", "True-Cl
 
 // redacted is what Caddy logs in place of credentials, and Traefik in place of any header that it is told to hide.
 const redacted = "REDACTED"
-
-// Recorded is what the gate wrote in the log when the request was live.
-type Recorded struct {
-	Present                         bool
-	Verdict, Reason, Name, Disguise string
-	Pass                            uint64
-	Signed, UntrustedAddr, Proxied  bool
-}
 
 func (e *Entry) setHeader(name, value string) {
 	if value == "" {

@@ -36,7 +36,7 @@ func TestDurationsInTheirUnits(t *testing.T) {
 		if c.format != "" {
 			p.format, _ = ParseFormat(c.format)
 		}
-		if e, err := p.parse(c.line); err != nil || e.Duration != c.want {
+		if e, err := p.parse(c.line); err != nil || e.SiteTime != c.want {
 			t.Errorf("%s: got %+v, %v; want %v", c.line, e, err, c.want)
 		}
 	}

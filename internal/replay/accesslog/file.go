@@ -29,16 +29,14 @@ func (f *logFile) isPipe() bool { return f.info == nil || !f.info.Mode().IsRegul
 
 // resolve also returns the logs' size, or zero if that is not known.
 func (r *reader) resolve(paths []string) (logs []*logFile, total int64, err error) {
-	if len(paths) == 0 {
-		return nil, 0, errors.New("no log was given")
-	}
 	for _, path := range paths {
 		f, size := &logFile{name: "standard input", path: path}, int64(0)
 		if path != "-" {
 			if f.info, err = os.Stat(path); err != nil {
 				return nil, 0, err
 			}
-			if f.name, size = text.Printable(path), f.info.Size(); f.info.IsDir() {
+			f.name, size = text.Printable(path), f.info.Size()
+			if f.info.IsDir() {
 				return nil, 0, fmt.Errorf("%s is a directory: name the logs in it", f.name)
 			}
 		}
@@ -79,7 +77,8 @@ func (r *reader) read(ctx context.Context, f *logFile, yield func(*Entry) bool) 
 		}
 		p.counts.entries++
 		p.counts.anyAgent = p.counts.anyAgent || e.UserAgent != ""
-		if e.lineSize = len(p.counts.line); !yield(e) {
+		e.lineSize = len(p.counts.line)
+		if !yield(e) {
 			return nil
 		}
 	}

@@ -270,14 +270,12 @@ func FuzzFormat(f *testing.F) {
 			return
 		}
 		var m matcher
-		format.escape = "none"
-		vs, fits := m.match(format, line)
-		if !fits {
+		if _, fits := m.match(format, line); !fits {
 			return
 		}
 		rebuilt := format.prefix
 		for i, p := range format.parts {
-			rebuilt += vs[i].text + p.suffix
+			rebuilt += m.texts[i] + p.suffix
 		}
 		if rebuilt != line {
 			t.Errorf("got %q", rebuilt)

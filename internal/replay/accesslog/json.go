@@ -3,6 +3,7 @@ package accesslog
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -36,14 +37,14 @@ func (p *parser) parseJSON(line string) (*Entry, error) {
 	if e, err := p.parseCaddy(object, ""); !errors.Is(err, errCaddyMessage) {
 		return e, err
 	}
-	vs, hasLevel := make(values, 0, 32), false
+	vs, hasLevel := new(values), false
 	for key, v := range object.ForEach {
 		if v.Type != gjson.JSON {
-			vs = append(vs, value{lookUp(key.Str), scalar(v)})
+			vs.set(lookUp(key.Str), scalar(v))
 			hasLevel = hasLevel || levelPattern.MatchString(v.Str)
 		}
 	}
-	switch hasURL := vs.has(requestLine, target, path); {
+	switch hasURL := vs.has(requestLine) || vs.has(target) || vs.has(path); {
 	// A server's own messages may name a URL, but not its answer or its client's name.
 	case hasLevel && (!hasURL || !vs.has(status)) && !vs.has(userAgent):
 		if object.Get("ts").Exists() && object.Get("msg").Exists() && !vs.has(status) {
@@ -52,7 +53,7 @@ func (p *parser) parseJSON(line string) (*Entry, error) {
 		return nil, errOtherMessage
 	case !hasURL:
 		return nil, fmt.Errorf(unknownKey, "URL")
-	case !vs.has(requestLine, method):
+	case !vs.has(requestLine) && !vs.has(method):
 		return nil, fmt.Errorf(unknownKey, "method")
 	case !vs.has(timestamp):
 		return nil, fmt.Errorf(unknownKey, "time")
@@ -65,6 +66,20 @@ func (p *parser) parseJSON(line string) (*Entry, error) {
 }
 
 const unknownKey = "it is JSON, with no key for the %s that is known from Caddy, nginx, Traefik or Cloudflare; " + giveFormat
+
+type member struct {
+	key  string
+	into *gjson.Result
+}
+
+// pick finds several of an object's members in one pass, where Get would take one for each.
+func pick(object gjson.Result, wanted []member) {
+	for key, value := range object.ForEach {
+		if i := slices.IndexFunc(wanted, func(m member) bool { return m.key == key.Str }); i >= 0 {
+			*wanted[i].into = value
+		}
+	}
+}
 
 // scalar returns a string's text, or a number as it was written.
 func scalar(value gjson.Result) string {

@@ -14,7 +14,8 @@ const maxTries = 500
 // matcher cuts lines into the fields of a format.
 type matcher struct {
 	format *Format
-	values values // one for each part
+	texts  []string // one for each part
+	values values
 	tries  int
 
 	furthest int  // the last part that was reached
@@ -22,21 +23,22 @@ type matcher struct {
 }
 
 // match cuts up a line that fits the format as a whole. The values last until the next call.
-func (m *matcher) match(f *Format, line string) (values, bool) {
-	*m = matcher{format: f, values: m.values[:0]}
+func (m *matcher) match(f *Format, line string) (*values, bool) {
+	m.format, m.tries, m.furthest, m.cutOff = f, 0, 0, false
 	if rest, ok := strings.CutPrefix(line, f.prefix); !ok || !m.matchFrom(0, rest) {
 		return nil, false
 	}
-	for i := range m.values {
-		v := &m.values[i]
-		if f.parts[i].withArgs && f.escape == "" && !strings.Contains(v.text, "?") {
-			v.text = strings.TrimSuffix(v.text, "-") // an empty $args
+	m.values = values{}
+	for i, text := range m.texts {
+		if f.parts[i].withArgs && f.escape == "" && !strings.Contains(text, "?") {
+			text = strings.TrimSuffix(text, "-") // an empty $args
 		}
-		if f.escape != "none" && strings.Contains(v.text, `\`) {
-			v.text = escapePattern.ReplaceAllStringFunc(v.text, unescape)
+		if f.escape != "none" && strings.Contains(text, `\`) {
+			text = escapePattern.ReplaceAllStringFunc(text, unescape)
 		}
+		m.values.set(f.parts[i].variable, text)
 	}
-	return m.values, true
+	return &m.values, true
 }
 
 // misfit says where the last match failed.
@@ -70,7 +72,7 @@ func (m *matcher) matchFrom(i int, s string) bool {
 			break
 		}
 		end += skip
-		m.values = append(m.values[:i], value{p.variable, s[:end]})
+		m.texts = append(m.texts[:i], s[:end])
 		if m.matchFrom(i+1, s[end+len(p.suffix):]) {
 			return true
 		}

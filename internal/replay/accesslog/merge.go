@@ -40,7 +40,8 @@ func (r *reader) merge(ctx context.Context, logs []*logFile, each func(*Entry)) 
 		}
 		pull, stop := iter.Pull(func(yield func(*Entry) bool) { c.err = r.read(ctx, f, yield) })
 		defer stop()
-		c.pull, queue = pull, append(queue, c)
+		c.pull = pull
+		queue = append(queue, c)
 	}
 	slices.SortFunc(queue, (*cursor).compare)
 	for len(queue) > 0 {
@@ -50,7 +51,8 @@ func (r *reader) merge(ctx context.Context, logs []*logFile, each func(*Entry)) 
 		}
 		if c.next, _ = c.pull(); c.err != nil {
 			return c.err
-		} else if c.next == nil {
+		}
+		if c.next == nil {
 			queue = queue[1:]
 			continue
 		}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
 func byTime(a, b Entry) int { return a.Time.Compare(b.Time) }
@@ -102,7 +104,7 @@ func TestTheWindowIsBoundedWhenTimeStandsStill(t *testing.T) {
 	for size, most := range map[int]int{100: windowEntries, maxLine: windowBytes / maxLine} {
 		w := window{release: func(*Entry) {}}
 		for range 5 * windowEntries {
-			w.add(&Entry{Time: began, lineSize: size})
+			w.add(&Entry{Request: visit.Request{Time: began}, lineSize: size})
 		}
 		if len(w.sorted) > most {
 			t.Errorf("lines of %d bytes: %d are held", size, len(w.sorted))

@@ -44,7 +44,8 @@ type parser struct {
 }
 
 func (p *parser) parse(line string) (*Entry, error) {
-	if p.counts.line = line; len(line) >= maxLine {
+	p.counts.line = line
+	if len(line) >= maxLine {
 		return nil, errTooLong
 	}
 	if inner, ok := p.unwrap(trim(line)); ok {
@@ -97,7 +98,7 @@ func (p *parser) parseKnown(line string) (*Entry, error) {
 			}
 			continue
 		}
-		switch doubt := p.counts.checkAmbiguity(vs); {
+		switch doubt := p.counts.checkAmbiguity(f, vs); {
 		case doubt == nil && !vs.has(userAgent):
 			return nil, errNoAgent
 		case doubt == nil:
@@ -124,7 +125,7 @@ func (p *parser) parseGiven(line string) (_ *Entry, cause error) {
 			continue
 		}
 		// A user's name may have spaces, and so takes up any fields that the format lacks.
-		if slices.Contains(strings.Fields(vs.get(user)), "-") {
+		if slices.Contains(strings.Fields(vs.text[user]), "-") {
 			return nil, errExtraFields
 		}
 		e, err := p.textEntry(p.format, vs)
@@ -136,11 +137,11 @@ func (p *parser) parseGiven(line string) (_ *Entry, cause error) {
 	return nil, cause
 }
 
-func (p *parser) textEntry(f *Format, vs values) (*Entry, error) {
+func (p *parser) textEntry(f *Format, vs *values) (*Entry, error) {
 	e, err := vs.entry(f.timeLayout)
 	if err == nil {
 		e.PeerIsProxy = f.forwardedFirst
-		p.counts.addFields(vs, f != p.format)
+		p.counts.addFields(f, vs, f != p.format)
 	}
 	return e, err
 }

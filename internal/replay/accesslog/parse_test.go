@@ -12,6 +12,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
 const (
@@ -35,7 +37,7 @@ const (
 
 var (
 	began        = time.Date(2026, 3, 2, 12, 5, 3, 0, time.UTC)
-	compareAddrs = cmp.Options{cmpopts.EquateComparable(netip.Addr{}), cmpopts.IgnoreUnexported(Entry{}), cmpopts.IgnoreFields(Entry{}, "Duration")}
+	compareAddrs = cmp.Options{cmpopts.EquateComparable(netip.Addr{}), cmpopts.IgnoreUnexported(Entry{}, visit.Request{}, visit.Response{}), cmpopts.IgnoreFields(Entry{}, "SiteTime")}
 )
 
 func parseOne(line string) (Entry, error) {
@@ -93,8 +95,8 @@ func loggedIn(e *Entry) { e.setHeader("Authorization", redacted) }
 func TestCombined(t *testing.T) {
 	got, _ := parseOne(combinedLine)
 	want := Entry{
-		Time: began, Method: "GET", Target: "/a?b=1", UserAgent: "Bot/1.0",
-		Partial: true, Peer: netip.MustParseAddr("192.0.2.7"), Status: 200, Bytes: 512,
+		Request:  visit.Request{Time: began, Method: "GET", Target: "/a?b=1", UserAgent: "Bot/1.0", Partial: true, Peer: netip.MustParseAddr("192.0.2.7")},
+		Response: visit.Response{Status: 200, Bytes: 512},
 	}
 	if diff := cmp.Diff(want, got, compareAddrs); diff != "" {
 		t.Fatal(diff)
@@ -153,9 +155,11 @@ func TestCombined(t *testing.T) {
 func TestCaddy(t *testing.T) {
 	got, _ := parseOne(caddyLine)
 	want := Entry{
-		Time: began.Add(250 * time.Millisecond), Host: "blog.example", Method: "GET", Target: "/posts/sourdough/?from=feed",
-		UserAgent: got.Header.Get("User-Agent"), Header: got.Header, Peer: netip.MustParseAddr("192.0.2.7"), TLS: true, TLSVersion: 772,
-		Status: 200, Bytes: 10900, ContentType: "text/html; charset=utf-8",
+		Request: visit.Request{
+			Time: began.Add(250 * time.Millisecond), Host: "blog.example", Method: "GET", Target: "/posts/sourdough/?from=feed",
+			UserAgent: got.Header.Get("User-Agent"), Header: got.Header, Peer: netip.MustParseAddr("192.0.2.7"), HTTPS: true, TLSVersion: 772,
+		},
+		Response: visit.Response{Status: 200, Bytes: 10900, ContentType: "text/html; charset=utf-8"},
 	}
 	if diff := cmp.Diff(want, got, compareAddrs); diff != "" || len(got.Header) != 10 || got.Header.Get("Cookie") != redacted {
 		t.Fatal(diff, got.Header)
@@ -186,11 +190,12 @@ func TestCaddy(t *testing.T) {
 		{`["REDACTED"]`, `[]`, nil},
 		{`["REDACTED"]`, `"REDACTED"`, nil},
 		{`"Cookie"`, `"cookie"`, nil},
-		{`"tls":{`, `"other":{`, func(e *Entry) { e.TLS, e.TLSVersion = false, 0 }},
+		{`"tls":{`, `"other":{`, func(e *Entry) { e.HTTPS, e.TLSVersion = false, 0 }},
 		{
 			`"size"`, `"gatekeeper":{"verdict":"refused","reason":"banned","kind":"crawler","name":"Bot","disguise":"handshake","pass":"18446744073709551615","signed":true,"hearsay":true,"proxied":true},"size"`,
 			func(e *Entry) {
-				e.Gate = Recorded{true, "refused", "banned", "Bot", "handshake", 1<<64 - 1, true, true, true}
+				e.Gate.Present, e.Gate.Verdict, e.Gate.Reason = true, "refused", "banned"
+				e.LoggedSigner, e.LoggedDisguise, e.Pass, e.UntrustedAddr, e.Proxied = "Bot", "handshake", 1<<64-1, true, true
 			},
 		},
 	})

@@ -30,7 +30,7 @@ type reader struct {
 	bytesRead atomic.Int64
 }
 
-// Read calls each for every request in the logs, which it merges by time. Both
+// Read calls each for every request in one or more logs, which it merges by time. Both
 // each and opts.Progress run on the caller's goroutine, while another parses ahead.
 // Cancelling does not wait for that one, since nothing can interrupt its read of
 // a silent pipe; it ends when that read does.

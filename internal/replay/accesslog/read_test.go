@@ -23,6 +23,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
 const exampleLog = "../../../examples/replay/access.log"
@@ -72,12 +73,18 @@ func zstded(content []byte) []byte {
 func TestEveryEncoderOptionOfCaddyGivesTheSameRequests(t *testing.T) {
 	const name = `Quote"Bot/1.0 (é\)`
 	want := []Entry{{
-		Host: "blog.example", Method: "GET", Target: "/a?b=1&c", UserAgent: name,
-		Header: http.Header{"Accept": {"a", "b"}, "Authorization": {redacted}, "User-Agent": {name}, "X-Forwarded-For": {"203.0.113.9"}},
-		Peer:   netip.MustParseAddr("203.0.113.9"), Proxied: true, Status: 200, Bytes: 5, ContentType: "text/html",
+		Request: visit.Request{
+			Host: "blog.example", Method: "GET", Target: "/a?b=1&c", UserAgent: name,
+			Header: http.Header{"Accept": {"a", "b"}, "Authorization": {redacted}, "User-Agent": {name}, "X-Forwarded-For": {"203.0.113.9"}},
+			Peer:   netip.MustParseAddr("203.0.113.9"), Proxied: true,
+		},
+		Response: visit.Response{Status: 200, Bytes: 5, ContentType: "text/html"},
 	}, {
-		Host: "blog.example", Method: "GET", Target: "/broken", Header: http.Header{"Accept": {"*/*"}},
-		Peer: netip.MustParseAddr("127.0.0.1"), Status: 500, ContentType: "text/html",
+		Request: visit.Request{
+			Host: "blog.example", Method: "GET", Target: "/broken", Header: http.Header{"Accept": {"*/*"}},
+			Peer: netip.MustParseAddr("127.0.0.1"),
+		},
+		Response: visit.Response{Status: 500, ContentType: "text/html"},
 	}}
 	reference, _, err := collect(nil, "testdata/caddy/rfc3339_nano.log")
 	if err != nil {

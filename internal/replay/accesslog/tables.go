@@ -21,7 +21,7 @@ type tables struct {
 	Stock, Aliases, Samples map[string]string
 	Archives                []struct{ Name, Magic, Command string }
 
-	Fields map[field]struct {
+	Fields map[string]struct {
 		Names          []string
 		Digits, Spaces bool
 	}

@@ -13,7 +13,7 @@ func number(s string) (float64, bool) {
 	return n, err == nil && 0 <= n && n < 1<<63
 }
 
-// parseTime returns the zero Time for anything else than a known layout, or Unix time in seconds or in
+// parseTime returns the zero Time for anything but a known layout, or Unix time in seconds or in
 // thousandths, millionths or billionths of them. In plausible years, the size of the number gives the unit.
 func parseTime(s string) (t time.Time) {
 	if strings.Contains(s, ":") {

@@ -9,34 +9,44 @@ import (
 	"time"
 )
 
-// field is what a value in a log means, as formats.toml names it.
-type field string
+// field is what a value in a log means.
+type field uint8
 
 const (
-	unused        field = ""
-	restOfLine    field = "rest"
-	peer          field = "peer"
-	ident         field = "ident"
-	user          field = "user"
-	timestamp     field = "time"
-	timePiece     field = "time_piece" // of Apache's %{...}t, of which a format may have several
-	requestLine   field = "request"
-	method        field = "method"
-	target        field = "target"
-	path          field = "path"
-	query         field = "query"
-	host          field = "host"
-	scheme        field = "scheme"
-	status        field = "status"
-	size          field = "size"
-	contentType   field = "content_type"
-	referer       field = "referer"
-	userAgent     field = "user_agent"
-	forwardedFor  field = "forwarded_for"
-	otherHeader   field = "header"
-	duration      field = "duration"
-	requestSource field = "source"
+	unused field = iota
+	restOfLine
+	port
+	peer
+	ident
+	user
+	timestamp
+	timePiece // of Apache's %{...}t, of which a format may have several
+	requestLine
+	method
+	target
+	path
+	query
+	host
+	scheme
+	status
+	size
+	contentType
+	referer
+	userAgent
+	forwardedFor
+	otherHeader
+	duration
+	requestSource
+
+	fieldCount
 )
+
+// fieldKeys are the fields' keys in formats.toml.
+var fieldKeys = map[string]field{
+	"rest": restOfLine, "port": port, "peer": peer, "ident": ident, "user": user, "time": timestamp, "request": requestLine,
+	"method": method, "target": target, "path": path, "query": query, "host": host, "scheme": scheme, "status": status, "size": size,
+	"content_type": contentType, "referer": referer, "user_agent": userAgent, "forwarded_for": forwardedFor, "source": requestSource,
+}
 
 // variable is what a name in a format, or a key in JSON, stands for.
 type variable struct {
@@ -49,9 +59,9 @@ type variable struct {
 
 var variables = func() map[string]*variable {
 	byName := map[string]*variable{}
-	for f, row := range known.Fields {
+	for key, row := range known.Fields {
 		for rank, name := range row.Names {
-			byName[foldName(name)] = &variable{field: f, rank: rank, digits: row.Digits, spaces: row.Spaces}
+			byName[foldName(name)] = &variable{field: fieldKeys[key], rank: rank, digits: row.Digits, spaces: row.Spaces}
 		}
 	}
 	for rank, row := range known.Durations {
