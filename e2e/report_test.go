@@ -70,9 +70,9 @@ func TestReplayingALiveRunsLogGivesItsVerdicts(t *testing.T) {
 	gt.Must(t, err)
 	defer runner.Close()
 	stats, err := accesslog.Read(t.Context(), []string{c.Path("access.log")}, accesslog.Options{}, func(e *accesslog.Entry) {
-		var v visit.Visit
-		replay.Describe(e, &v)
-		_, err := runner.Judge(t.Context(), &v, e.Host, "")
+		v := visit.Visit{Request: e.Request, Response: e.Response}
+		v.SetScheme(e.HTTPS)
+		_, err := runner.Judge(t.Context(), &v)
 		if err != nil || v.Outcome.String() != e.Gate.Verdict || v.Reason.String() != e.Gate.Reason {
 			t.Errorf("%s from %s: replayed as %s %s, was %s %s (%v)", e.Target, e.Peer, v.Outcome, v.Reason, e.Gate.Verdict, e.Gate.Reason, err)
 		}

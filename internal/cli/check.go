@@ -17,7 +17,7 @@ func check(c *call) error {
 	if !c.Flags().Changed("agent") {
 		return errors.New(`give the User-Agent with --agent; for a request without one, write --agent ""`)
 	}
-	v, host, err := c.visit(c.args[0])
+	v, err := c.visit(c.args[0])
 	if err != nil {
 		return err
 	}
@@ -26,12 +26,12 @@ func check(c *call) error {
 		return err
 	}
 	defer runner.Close()
-	if hosts := runner.Hosts(); host == "" && len(hosts) > 1 {
+	if hosts := runner.Hosts(); v.Host == "" && len(hosts) > 1 {
 		return fmt.Errorf("the config guards several hosts; give a whole URL, such as https://%s%s", hosts[0], v.Target)
-	} else if host == "" && len(hosts) == 1 {
-		host = hosts[0]
+	} else if v.Host == "" && len(hosts) == 1 {
+		v.Host = hosts[0]
 	}
-	applied, err := runner.Judge(c.Context(), v, host, "")
+	applied, err := runner.Judge(c.Context(), v)
 	if err != nil {
 		return err
 	}
@@ -43,8 +43,8 @@ func check(c *call) error {
 	return findingIf(v.Outcome == reason.Refused, c.json(result))
 }
 
-func (f *flags) visit(rawURL string) (v *visit.Visit, host string, err error) {
-	v = &visit.Visit{Request: visit.Request{
+func (f *flags) visit(rawURL string) (*visit.Visit, error) {
+	v := &visit.Visit{Request: visit.Request{
 		Time: time.Now(), Method: strings.ToUpper(f.method), UserAgent: strings.TrimSpace(f.agent), Header: http.Header{},
 		Peer: f.ip.Unmap().WithZone(""),
 	}}
@@ -52,16 +52,16 @@ func (f *flags) visit(rawURL string) (v *visit.Visit, host string, err error) {
 	if isURL(rawURL) {
 		parsed, err := url.Parse(rawURL)
 		if err != nil {
-			return nil, "", err
+			return nil, err
 		}
-		host, v.Target, v.HTTPS = parsed.Host, parsed.RequestURI(), parsed.Scheme == "https"
+		v.Host, v.Target, v.HTTPS = parsed.Host, parsed.RequestURI(), parsed.Scheme == "https"
 	} else if !strings.HasPrefix(rawURL, "/") {
-		return nil, "", fmt.Errorf("bad URL %q; accepted: https://example.com/page, or a path such as /page", rawURL)
+		return nil, fmt.Errorf("bad URL %q; accepted: https://example.com/page, or a path such as /page", rawURL)
 	}
 	for _, header := range f.headers {
 		name, value, found := strings.Cut(header, ":")
 		if !found {
-			return nil, "", fmt.Errorf(`bad --header %q; accepted: "Name: value"`, header)
+			return nil, fmt.Errorf(`bad --header %q; accepted: "Name: value"`, header)
 		}
 		v.Header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
 	}
@@ -70,5 +70,5 @@ func (f *flags) visit(rawURL string) (v *visit.Visit, host string, err error) {
 	if v.UserAgent = cmp.Or(v.UserAgent, v.Get(visit.UserAgent)); v.UserAgent != "" {
 		v.Header.Set(string(visit.UserAgent), v.UserAgent)
 	}
-	return v, host, nil
+	return v, nil
 }

@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"golang.org/x/term"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/admin"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/replay/accesslog"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/report"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
 func replayLogs(c *call) error { return c.printReport(c.replayed()) }
@@ -39,11 +41,8 @@ func (c *call) replayed() (_ *report.Report, err error) {
 	if term.IsTerminal(int(os.Stderr.Fd())) {
 		const clearLine = "\r\x1b[K"
 		defer c.PrintErr(clearLine)
-		opts.Progress = func(done, total int64) {
-			c.PrintErrf("%sReplaying: %d MiB", clearLine, done>>20)
-			if total > 0 {
-				c.PrintErrf(", %d%%", done*100/total)
-			}
+		opts.Progress = func(requests int, reached time.Time) {
+			c.PrintErrf("%sReplayed %d requests, up to %s", clearLine, requests, text.Moment(reached))
 		}
 	}
 	return runner.Replay(c.Context(), paths, admin.SiteName(c.site), opts)

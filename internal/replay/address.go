@@ -38,7 +38,6 @@ func (p *player) findClient(e *accesslog.Entry, v *visit.Visit) {
 	case !v.Proxied && !p.isProxy(client):
 		p.disbelieved.add(v.Peer)
 	}
-	v.SetScheme(e.HTTPS)
 	if !e.Gate.Present {
 		p.chain.Mark(v, p.Directory, p.Ledger)
 	}

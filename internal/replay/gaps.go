@@ -17,7 +17,6 @@ type gaps struct {
 	otherSites, unguarded, rewinds int
 	judged, unchecked, partial     int
 
-	anyAgent   bool
 	ruleless   bool // some site had no rules
 	lastRobots *rules.File
 
@@ -70,13 +69,6 @@ func (g *gaps) explain(r *report.Report, stats accesslog.Stats) {
 	r.Blind.Addresses = r.Blind.Addresses || most(g.addressless.lines)
 	r.Blind.Forgeries = r.Blind.Forgeries || g.unchecked > 0
 	r.Blind.Disguises, r.Blind.Rules = g.partial > 0, g.ruleless
-	if !g.anyAgent {
-		r.Findings = append(r.Findings, finding.Finding{
-			Code: finding.HiddenHeaders, Subject: "User-Agent",
-			Problem: "no line has a User-Agent, so people cannot be told from bots, and all are counted as bots",
-			Fix:     "have the server log it; for Traefik: --accesslog.fields.headers.names.User-Agent=keep",
-		})
-	}
 	if b := g.browsers; b.severalDisguised && !b.anyGenuine {
 		r.Findings = append(r.Findings, finding.Finding{
 			Code: finding.HiddenHeaders, Subject: "browsers",

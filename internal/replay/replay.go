@@ -13,7 +13,6 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/decide"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/episode"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/proxychain"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/replay/accesslog"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/report"
@@ -79,20 +78,20 @@ type player struct {
 
 func (p *player) play(e *accesslog.Entry) {
 	host, err := p.hostOf(e)
+	if err != nil {
+		p.stop(err)
+		return
+	}
 	if p.only != "" && site.Canonical(host) != p.only {
 		p.otherSites++
 		return
 	}
-	p.anyAgent = p.anyAgent || e.UserAgent != ""
 	v := &p.visit
-	Describe(e, v)
+	v.Request, v.Response = e.Request, e.Response
 	p.findClient(e, v)
-	v.Time = p.tick(e.Time)
-	var applied *policy.Policy
-	if err == nil {
-		applied, err = p.Judge(p.ctx, v, host, e.LoggedSigner)
-	}
-	switch {
+	v.SetScheme(e.HTTPS)
+	v.Host, v.Time = host, p.tick(e.Time)
+	switch applied, err := p.Judge(p.ctx, v); {
 	case err != nil:
 		p.stop(err)
 	case applied == nil:
@@ -119,12 +118,6 @@ func (p *player) report(stats accesslog.Stats) *report.Report {
 	result.Replay, result.Skipped = true, stats.Skipped
 	p.explain(result, stats)
 	return result
-}
-
-// Describe fills in what a log's line says of a visit.
-func Describe(e *accesslog.Entry, v *visit.Visit) {
-	v.Request, v.Response = e.Request, e.Response
-	v.SetScheme(e.HTTPS)
 }
 
 func (p *player) hostOf(e *accesslog.Entry) (string, error) {

@@ -250,16 +250,12 @@ func TestNoBrowserInAPublicLogIsRefusedForItsLooksOrAsScraping(t *testing.T) {
 	}
 }
 
-func TestAShortLogWithoutUserAgentsSaysSoAtTheTop(t *testing.T) {
+func TestEvenAShortLogWithoutUserAgentsIsRefused(t *testing.T) {
 	const line = `203.0.113.7 - - [09/Oct/2025:08:53:00 +0000] "GET / HTTP/1.1" 200 5 "-" "%s" 1 "blog@docker" "http://172.18.0.3:80" 3ms` + "\n"
-	for last, want := range map[string]bool{"-": true, "curl/8": false} {
-		var out strings.Builder
+	for last, refused := range map[string]bool{"-": true, "curl/8": false} {
 		log := strings.Repeat(fmt.Sprintf(line, "-"), 5) + fmt.Sprintf(line, last)
-		if err := (input{robots: private, log: log}).report(t).WriteText(&out); err != nil {
-			t.Fatal(err)
-		}
-		if top, _, _ := strings.Cut(out.String(), "Bots made"); strings.Contains(top, "people cannot be told from bots") != want {
-			t.Errorf("with %q last:\n%s", last, &out)
+		if _, err := (input{robots: private, log: log}).replay(t); (err != nil) != refused || refused && !strings.Contains(err.Error(), "Traefik keep it") {
+			t.Errorf("with %q last: %v", last, err)
 		}
 	}
 }

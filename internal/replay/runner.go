@@ -136,23 +136,21 @@ func (r *Runner) robotsOf(host string) *rules.File {
 	return nil
 }
 
-// Judge completes a visit that has its Request, all but the site, and its
-// Response. signer names the bot whose signature the live gate accepted, if any.
+// Judge completes a visit that has its Request, all but the site, and its Response.
 // It returns the policy that was applied, or nil if no gate guards the request.
-func (r *Runner) Judge(ctx context.Context, v *visit.Visit, host, signer string) (_ *policy.Policy, err error) {
+func (r *Runner) Judge(ctx context.Context, v *visit.Visit) (_ *policy.Policy, err error) {
 	g := r.guards[0]
-	v.Host, v.LoggedSigner = host, signer
 	var req *http.Request
 	if r.servers != nil {
 		// Matchers that come before the gate must know the client too.
 		v.Site = nowhere
 		g.gate.Claim(v)
-		req = request(ctx, v, site.Canonical(host))
+		req = request(ctx, v, site.Canonical(v.Host))
 		if _, g, err = r.serverFor(req); g == nil {
 			return nil, err
 		}
 	}
-	v.Site, err = g.sites.Fixed(host, v.Time, func(name string) (*site.Robots, error) { return r.robotsFor(ctx, g, name, v.HTTPS) })
+	v.Site, err = g.sites.Fixed(v.Host, v.Time, func(name string) (*site.Robots, error) { return r.robotsFor(ctx, g, name, v.HTTPS) })
 	if err != nil {
 		return nil, err
 	}

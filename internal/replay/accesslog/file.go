@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"sync/atomic"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -24,37 +23,32 @@ type logFile struct {
 	info fs.FileInfo // nil for standard input
 }
 
-// isPipe reports whether the log has no size, and cannot be read twice.
+// isPipe reports whether the log cannot be read twice.
 func (f *logFile) isPipe() bool { return f.info == nil || !f.info.Mode().IsRegular() }
 
-// resolve also returns the logs' size, or zero if that is not known.
-func (r *reader) resolve(paths []string) (logs []*logFile, total int64, err error) {
+func (r *reader) resolve(paths []string) (logs []*logFile, err error) {
 	for _, path := range paths {
-		f, size := &logFile{name: "standard input", path: path}, int64(0)
+		f := &logFile{name: "standard input", path: path}
 		if path != "-" {
 			if f.info, err = os.Stat(path); err != nil {
-				return nil, 0, err
+				return nil, err
 			}
-			f.name, size = text.Printable(path), f.info.Size()
-			if f.info.IsDir() {
-				return nil, 0, fmt.Errorf("%s is a directory: name the logs in it", f.name)
+			if f.name = text.Printable(path); f.info.IsDir() {
+				return nil, fmt.Errorf("%s is a directory: name the logs in it", f.name)
 			}
 		}
 		if slices.ContainsFunc(logs, func(other *logFile) bool { return path == other.path || os.SameFile(f.info, other.info) }) {
 			r.warn(f.name, "it was given twice, and is read once")
 			continue
 		}
-		logs, total = append(logs, f), total+size
+		logs = append(logs, f)
 	}
-	if slices.ContainsFunc(logs, (*logFile).isPipe) {
-		total = 0
-	}
-	return logs, total, nil
+	return logs, nil
 }
 
 // read yields a log's entries in the order of its lines, and judges the log if it gets to its end.
 func (r *reader) read(ctx context.Context, f *logFile, yield func(*Entry) bool) error {
-	stored := &source{Reader: r.Stdin, count: &r.bytesRead}
+	stored := &source{Reader: r.Stdin}
 	if f.info != nil {
 		file, err := os.Open(f.path)
 		if err != nil {
@@ -92,13 +86,11 @@ func (r *reader) read(ctx context.Context, f *logFile, yield func(*Entry) bool) 
 // disk's error from a decompressor's.
 type source struct {
 	io.Reader
-	count  *atomic.Int64
 	failed error
 }
 
 func (s *source) Read(into []byte) (int, error) {
 	n, err := s.Reader.Read(into)
-	s.count.Add(int64(n))
 	if err != nil && !errors.Is(err, io.EOF) {
 		s.failed = err
 	}

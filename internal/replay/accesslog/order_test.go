@@ -112,20 +112,28 @@ func TestTheWindowIsBoundedWhenTimeStandsStill(t *testing.T) {
 	}
 }
 
+// Each file is replaced at the last entry of the one before it. One that was open by then would keep its old lines.
 func TestRotatedFilesAreOpenedInTurn(t *testing.T) {
 	const files, lines = 100, 10
+	logOf := func(day int) []byte { return logAt(steps(day*86400, 8000, lines)...) }
 	var paths []string
 	for day := range files {
-		paths = append(paths, write(t, "access.log", logAt(steps(-day*86400, 8000, lines)...)))
+		paths = append(paths, write(t, "access.log", logOf(day)))
 	}
 	var r reader
-	logs, total, _ := r.resolve(paths)
-	var entries int64
-	err := r.merge(t.Context(), logs, func(*Entry) {
-		if opened := r.bytesRead.Load() / (total / files); opened != entries/lines+1 {
-			t.Errorf("at entry %d, %d files have been opened", entries, opened)
+	logs, _ := r.resolve(paths)
+	slices.Reverse(logs)
+	entries := 0
+	err := r.merge(t.Context(), logs, func(e *Entry) {
+		if entries >= lines && e.UserAgent != "New" {
+			t.Errorf("entry %d is from a file that was opened too soon", entries)
 		}
-		entries++
+		if entries++; entries%lines == 0 && entries < files*lines {
+			day := entries / lines
+			if err := os.Rename(write(t, "new.log", bytes.ReplaceAll(logOf(day), []byte("Bot"), []byte("New"))), paths[day]); err != nil {
+				t.Error(err)
+			}
+		}
 	})
 	if entries != files*lines || err != nil {
 		t.Errorf("%d entries, %v", entries, err)

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"sync/atomic"
+	"time"
 )
 
 // Options are the optional parts of a Read.
@@ -13,21 +13,19 @@ type Options struct {
 	Format *Format
 	// Stdin is what the path "-" stands for.
 	Stdin io.Reader
-	// Progress is told the bytes read so far, before decompression. The total is
-	// zero if a pipe is among the logs.
-	Progress func(done, total int64)
+	// Progress is told now and then how many requests have been delivered, and the time of the last.
+	Progress func(requests int, reached time.Time)
 }
 
 const (
 	parseAhead         = 64 // entries that may wait for the caller
-	entriesPerProgress = 512
+	entriesPerProgress = 10_000
 )
 
-// reader is the state of one Read. Only bytesRead is safe for concurrent use.
+// reader is the state of one Read.
 type reader struct {
 	Options
 	summary
-	bytesRead atomic.Int64
 }
 
 // Read calls each for every request in one or more logs, which it merges by time. Both
@@ -42,7 +40,7 @@ type reader struct {
 // request or no User-Agent. Some entries may have been delivered by then.
 func Read(ctx context.Context, paths []string, opts Options, each func(*Entry)) (Stats, error) {
 	r := &reader{Options: opts}
-	logs, total, err := r.resolve(paths)
+	logs, err := r.resolve(paths)
 	if err != nil {
 		return Stats{}, err
 	}
@@ -65,11 +63,11 @@ func Read(ctx context.Context, paths []string, opts Options, each func(*Entry)) 
 		select {
 		case <-ctx.Done():
 		case e, more := <-entries:
-			if done := r.bytesRead.Load(); r.Progress != nil && (!more || n%entriesPerProgress == 0) {
-				r.Progress(min(done, cmp.Or(total, done)), total) // a live log grows while it is read
-			}
 			if !more {
 				return r.Stats, cmp.Or(err, r.check(logs))
+			}
+			if r.Progress != nil && n%entriesPerProgress == 0 {
+				r.Progress(n, e.Time)
 			}
 			each(e)
 		}

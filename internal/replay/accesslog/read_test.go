@@ -218,14 +218,14 @@ func TestAFailedReadIsNoCutOffArchive(t *testing.T) {
 	}
 }
 
-func TestProgressEndsAtTheStoredSize(t *testing.T) {
-	plain := load(t, exampleLog)
-	archive := gzipped(plain)
-	var last [2]int64
-	opts := Options{Progress: func(done, total int64) { last = [2]int64{done, total} }}
-	_, err := Read(t.Context(), []string{exampleLog, write(t, "a.gz", archive)}, opts, func(*Entry) {})
-	if size := int64(len(plain) + len(archive)); last != [2]int64{size, size} || err != nil {
-		t.Errorf("got %v, %v; want %d", last, err, size)
+func TestProgressTellsHowFarTheLogHasBeenRead(t *testing.T) {
+	var told []string
+	opts := Options{Stdin: bytes.NewReader(logAt(steps(1, 1, 2*entriesPerProgress+1)...))}
+	opts.Progress = func(requests int, reached time.Time) {
+		told = append(told, fmt.Sprint(requests, reached.Sub(began).Seconds()))
+	}
+	if _, err := Read(t.Context(), []string{"-"}, opts, func(*Entry) {}); !slices.Equal(told, []string{"10000 10000", "20000 20000"}) || err != nil {
+		t.Errorf("got %q, %v", told, err)
 	}
 }
 

@@ -26,10 +26,6 @@ const (
 	maxExamples    = 5
 	maxExampleText = 160
 	maxWarnings    = 20
-
-	// fewEntries is how many requests in a row may lack a User-Agent
-	// before the likelier cause is the log's format.
-	fewEntries = 20
 )
 
 // logCounts is what one log has held so far.
@@ -156,7 +152,7 @@ func (s *summary) check(logs []*logFile) error {
 	switch {
 	case s.Entries == 0:
 		return fmt.Errorf("%s: %w: the log is empty", name, errNoRequests)
-	case s.Entries > fewEntries && !s.anyAgent:
+	case !s.anyAgent:
 		return fmt.Errorf("%s: %w", name, errNoUserAgents)
 	}
 	return nil
