@@ -3,11 +3,11 @@ package cli
 import (
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/admin"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/admin/complain"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
 )
 
 func why(c *call) error {
@@ -27,11 +27,10 @@ func why(c *call) error {
 }
 
 func draftComplaint(c *call) error {
-	addr, err := netip.ParseAddr(c.args[0])
-	if err != nil {
+	addr := clientip.ParseAddr(c.args[0])
+	if !addr.IsValid() {
 		return fmt.Errorf("%q is not an IP address", c.args[0])
 	}
-	addr = addr.Unmap().WithZone("")
 	evidence, err := ask[admin.Answer](c, http.MethodGet, "why", url.Values{"q": {addr.String()}}, nil)
 	if err != nil {
 		return err

@@ -6,13 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 	"text/template"
 
 	"github.com/dustin/go-humanize/english"
-	prettytext "github.com/jedib0t/go-pretty/v6/text"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/clientip"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
@@ -21,9 +19,8 @@ import (
 )
 
 const (
-	maxQuoted  = 25
-	maxSites   = 3
-	lineLength = 72
+	maxQuoted = 25
+	maxSites  = 3
 )
 
 // ErrNoEvidence means that there is no request to quote.
@@ -47,7 +44,7 @@ type letter struct {
 	IsRange                bool // Source is one
 	First, Last            string
 	Count                  int
-	Complaints, Agents     []string
+	Meanings, Agents       []string
 	Quoted                 []*ledger.Refusal
 	Ban                    *ledger.Ban // the latest that bound it, if any
 }
@@ -70,30 +67,24 @@ func Draft(addr netip.Addr, to Contact, refusals []*ledger.Refusal, bans []*ledg
 		Sites: text.Printable(nameSites(requests)), Source: addr.String(), Network: oneLine(to.Network),
 		First: text.Moment(requests[0].Time), Last: text.Moment(requests[len(requests)-1].Time),
 		Count: len(requests), Quoted: choose(requests), Ban: ban,
-		Complaints: distinct(requests, func(r *ledger.Refusal) string { return complaints[r.Reason.Reason()] }),
-		Agents:     distinct(requests, func(r *ledger.Refusal) string { return r.Agent }),
+		Meanings: distinct(requests, meaning),
+		Agents:   distinct(requests, func(r *ledger.Refusal) string { return r.Agent }),
 	}
 	if slices.ContainsFunc(requests, func(r *ledger.Refusal) bool { return r.From != netip.PrefixFrom(addr, addr.BitLen()) }) {
 		l.Source, l.IsRange = clientip.String(clientip.Prefix(addr)), true
 	}
 	var body strings.Builder
 	err := letterTemplate.Execute(&body, l)
-	return Note{To: mailbox(to.Email), Subject: "Unwanted requests from " + l.Source + " to " + l.Sites, Body: wrap(body.String())}, err
+	return Note{To: mailbox(to.Email), Subject: "Unwanted requests from " + l.Source + " to " + l.Sites, Body: body.String()}, err
 }
 
-// wrap leaves indented lines as they are, since a URL that is wrapped cannot be searched for.
-func wrap(body string) string {
-	lines := strings.Split(body, "\n")
-	for i, line := range lines {
-		if !strings.HasPrefix(line, " ") {
-			lines[i] = prettytext.WrapSoft(line, lineLength)
-		}
+// meaning claims no ban where one was only observed.
+func meaning(r *ledger.Refusal) string {
+	if r.Observed && r.Reason.Reason() == reason.Banned {
+		return "This address was listed for a ban."
 	}
-	return padding.ReplaceAllString(strings.Join(lines, "\n"), "")
+	return r.Reason.Meaning()
 }
-
-// padding is what WrapSoft fills its lines with.
-var padding = regexp.MustCompile(`(?m) +$`)
 
 func nameSites(requests []*ledger.Refusal) string {
 	sites := distinct(requests, func(r *ledger.Refusal) string { return r.Site })
@@ -112,24 +103,4 @@ func fullURL(r *ledger.Refusal) string {
 		return "https://[" + r.Site + "]" + r.URL
 	}
 	return "https://" + r.Site + r.URL
-}
-
-// complaints are the reasons as a stranger to this server needs them told.
-var complaints = [reason.Count]string{
-	reason.Denied:       "It made requests of a kind that the site does not admit.",
-	reason.Banned:       "It went on making requests after its address was listed for a ban.",
-	reason.Trapped:      "It asked for a path that robots.txt closes, and that no visible link leads to.",
-	reason.Probing:      "It asked for files that no site means to serve, such as those that hold passwords.",
-	reason.Spoofed:      "It used the name of a crawler whose published addresses or DNS do not include it.",
-	reason.Disallowed:   "It asked for URLs that robots.txt disallows.",
-	reason.OptedOut:     "It crawled for a use that robots.txt refuses.",
-	reason.Unidentified: "It did not say who it is, or who runs it.",
-	reason.Anonymous:    "Its User-Agent names a program, but not who runs it.",
-	reason.NoRDNS:       "It crawled from an address with no confirmed reverse DNS name.",
-	reason.Unread:       "It crawled without having fetched robots.txt in the last 24 hours.",
-	reason.TooFast:      "It fetched pages faster than robots.txt allows.",
-	reason.Scraping:     "It took pages in bulk, without giving a name and a contact.",
-	reason.Disguised:    "It claimed to be a browser, without sending what that browser sends.",
-	reason.Swarm:        "It asked for URLs that robots.txt closes to bots.",
-	reason.Heavy:        "It fetched more pages than the site's limit.",
 }

@@ -61,13 +61,15 @@ Subject: Unwanted requests from 203.0.113.9 to blog.example
 
 Hello,
 
-I look after blog.example. Between 2026-03-02 12:00:01 UTC and
-2026-03-02 12:00:03 UTC, a client at 203.0.113.9, in your network
-(EXAMPLE-NET), made at least 3 requests that broke my rules for
-automated clients:
+I look after blog.example.
+A client at 203.0.113.9, in your network (EXAMPLE-NET),
+made at least 3 requests that broke my rules for automated clients
+between 2026-03-02 12:00:01 UTC and 2026-03-02 12:00:03 UTC.
 
-  - It asked for URLs that robots.txt disallows.
-  - It went on making requests after its address was listed for a ban.
+My server gave as its reasons:
+
+  - This site's robots.txt disallows this URL for this client.
+  - This address is banned.
 
 It sent as its User-Agent:
 
@@ -82,8 +84,8 @@ This is what my server recorded:
   2026-03-02 12:00:03 UTC  GET https://blog.example/private/3
       refused with 403 (banned)
 
-My server banned 203.0.113.9 on 2026-03-02 12:00:02 UTC, until
-2026-03-02 13:00:00 UTC.
+My server banned 203.0.113.9 on 2026-03-02 12:00:02 UTC,
+until 2026-03-02 13:00:00 UTC.
 
 Could you please pass this on to whoever runs the client, and ask them
 to say who they are in its User-Agent and to follow robots.txt? It may
@@ -102,6 +104,14 @@ func TestObservingClaimsNoRefusalAndNoBan(t *testing.T) {
 	observed.Observed = true
 	got := draft(t, culprit, []*ledger.Refusal{observed}, banFor(ledger.Observed, refusal(1, reason.Disallowed)))
 	if strings.Count(got, "noted, not refused") != 2 || strings.Contains(got, "refused with") || strings.Contains(got, "banned") {
+		t.Error(got)
+	}
+}
+
+func TestABanThatWasOnlyObservedIsNotToldAsInForce(t *testing.T) {
+	r := refusal(1, reason.Banned)
+	r.Observed = true
+	if got := draft(t, culprit, []*ledger.Refusal{r}); strings.Contains(got, "is banned") || !strings.Contains(got, "listed for a ban") {
 		t.Error(got)
 	}
 }
@@ -140,14 +150,6 @@ func TestALongRecordKeepsWhatEarnedTheBan(t *testing.T) {
 	got := draft(t, culprit, refusals)
 	if strings.Count(got, "https://") != maxQuoted || !strings.Contains(got, "line 4") || !strings.Contains(got, "at least 101 requests") {
 		t.Error(got)
-	}
-}
-
-func TestEveryOffenceCanBeTold(t *testing.T) {
-	for why := reason.Denied; int(why) < reason.Count; why++ {
-		if complaints[why] == "" && !blameless(why) {
-			t.Errorf("%s has no words", why)
-		}
 	}
 }
 
