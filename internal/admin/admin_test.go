@@ -35,11 +35,11 @@ func TestUnbanPointsToAWiderBan(t *testing.T) {
 		t.Fatal(err)
 	}
 	for address, site := range map[string]string{"203.0.113.7": "", "203.0.113.0/24": "a.test"} {
-		if _, err := d.Unban(t.Context(), address, site); !errors.Is(err, ErrNotBanned) || !strings.Contains(err.Error(), "203.0.113.0/24 on all sites") {
+		if _, err := d.EndWithin(t.Context(), ledger.Manual, address, site); !errors.Is(err, ErrNotFound) || !strings.Contains(err.Error(), "203.0.113.0/24 on all sites") {
 			t.Errorf("%s on %q: %v", address, site, err)
 		}
 	}
-	if len(d.Bans("")) != 1 {
+	if len(d.List(ledger.Manual, "")) != 1 {
 		t.Error("the wider ban was lifted")
 	}
 }
@@ -135,7 +135,7 @@ func TestAReferenceLetsInOnlyItsOwnClient(t *testing.T) {
 		{Address: "AAAAAAA-000001", Site: "b.test"}: "no recent refusal on b.test",
 		{Address: "partner"}:                        "nor a refusal's reference",
 	} {
-		if _, err := s.Add(t.Context(), ledger.Allowed, request); err == nil || !strings.Contains(err.Error(), cause) || len(s.Allowances("")) > 0 {
+		if _, err := s.Add(t.Context(), ledger.Allowed, request); err == nil || !strings.Contains(err.Error(), cause) || len(s.List(ledger.Allowed, "")) > 0 {
 			t.Errorf("%+v: got %v, want %q", request, err, cause)
 		}
 	}
@@ -160,7 +160,7 @@ func TestEndEndsOneRecord(t *testing.T) {
 	if _, err := s.End(t.Context(), last); err != nil || s.Ledger.Find(last.BanKey).Active(noon) {
 		t.Fatal(err)
 	}
-	expectParts(t, strings.Join(Remaining(s.Bans(""), last.Prefix), ""), "203.0.113.7 is banned on a.test", "unban 203.0.113.7 --site a.test")
+	expectParts(t, strings.Join(Remaining(s.List(ledger.Manual, ""), last.Prefix), ""), "203.0.113.7 is banned on a.test", "unban 203.0.113.7 --site a.test")
 	if ended, err := s.End(t.Context(), last); len(ended) > 0 || err != nil {
 		t.Errorf("a second time: %v, %v", ended, err)
 	}
@@ -198,8 +198,8 @@ func TestAdviceToEndARecordSaysWhatElseEnds(t *testing.T) {
 	s, wide := newService(), BanRequest{Address: "203.0.113.0/24"}
 	warningsOf(t, s, ledger.Allowed, wide)
 	remaining := warningsOf(t, s, ledger.Manual, wide)
-	_, unban := s.Unban(t.Context(), "203.0.113.7", "")
-	_, revoke := s.Revoke(t.Context(), "203.0.113.7", "")
+	_, unban := s.EndWithin(t.Context(), ledger.Manual, "203.0.113.7", "")
+	_, revoke := s.EndWithin(t.Context(), ledger.Allowed, "203.0.113.7", "")
 	for _, advice := range []string{remaining, fmt.Sprint(unban), fmt.Sprint(revoke)} {
 		expectParts(t, advice, "any other within it, even on a single site")
 	}

@@ -18,11 +18,8 @@ import (
 
 const maxComment = 200
 
-// These are returned when there is no such ban or allowance to end.
-var (
-	ErrNotBanned  = errors.New("nothing was lifted")
-	ErrNotAllowed = errors.New("nothing was revoked")
-)
+// ErrNotFound is returned when there is no such ban or allowance to end.
+var ErrNotFound = errors.New("nothing was ended")
 
 // BanRequest is the owner's request for a ban or an allowance. That for an allowance may give a refusal's reference as its address.
 type BanRequest struct {
@@ -116,18 +113,9 @@ func oneClient(prefix netip.Prefix) bool {
 	return prefix.Bits() >= clientip.Prefix(prefix.Addr()).Bits()
 }
 
-// Unban lifts the bans within a range: all of them, or with a site only that site's own.
-func (s *Service) Unban(ctx context.Context, address, siteName string) ([]*ledger.Ban, error) {
-	return s.endWithin(ctx, ledger.Manual, address, SiteName(siteName))
-}
-
-// Revoke is like Unban, for allowances.
-func (s *Service) Revoke(ctx context.Context, address, siteName string) ([]*ledger.Ban, error) {
-	return s.endWithin(ctx, ledger.Allowed, address, SiteName(siteName))
-}
-
-func (s *Service) endWithin(ctx context.Context, origin ledger.Origin, address, siteName string) ([]*ledger.Ban, error) {
-	notLoaded := s.Loaded(ctx)
+// EndWithin ends the bans or allowances within a range: all of them, or with a site only that site's own.
+func (s *Service) EndWithin(ctx context.Context, origin ledger.Origin, address, siteName string) ([]*ledger.Ban, error) {
+	siteName, notLoaded := SiteName(siteName), s.Loaded(ctx)
 	prefix, err := s.resolve(origin, address, siteName)
 	if err != nil {
 		return nil, err
@@ -136,20 +124,24 @@ func (s *Service) endWithin(ctx context.Context, origin ledger.Origin, address, 
 		ended, err := s.End(ctx, within...)
 		return ended, cmp.Or(notLoaded, err)
 	}
-	nothing, noun, others := ErrNotBanned, "ban", s.Bans
-	if origin == ledger.Allowed {
-		nothing, noun, others = ErrNotAllowed, "allowance", s.Allowances
-	}
-	wider := binding(others(siteName), prefix)
+	wider := binding(s.List(origin, siteName), prefix)
 	if len(wider) == 0 {
-		return nil, fmt.Errorf("%w: %s has no %s%s", nothing, clientip.String(prefix), noun, onSite(siteName))
+		return nil, fmt.Errorf("%w: %s has no %s%s", ErrNotFound, clientip.String(prefix), Noun(origin), onSite(siteName))
 	}
 	advice := HowToEnd(wider[0])
 	if origin != ledger.Allowed {
 		advice = "`" + command("allow", prefix, siteName) + "` lets this one in despite that ban. " + advice
 	}
 	return nil, fmt.Errorf("%w: %s falls under the wider %s of %s on %s. %s",
-		nothing, clientip.String(prefix), noun, clientip.String(wider[0].Prefix), Where(wider[0]), advice)
+		ErrNotFound, clientip.String(prefix), Noun(origin), clientip.String(wider[0].Prefix), Where(wider[0]), advice)
+}
+
+// Noun is what the owner calls a record of that origin.
+func Noun(origin ledger.Origin) string {
+	if origin == ledger.Allowed {
+		return "allowance"
+	}
+	return "ban"
 }
 
 func onSite(name string) string {
@@ -159,7 +151,7 @@ func onSite(name string) string {
 	return " on " + name
 }
 
-// Within returns what Unban or Revoke would end.
+// Within returns what EndWithin would end.
 func (s *Service) Within(origin ledger.Origin, prefix netip.Prefix, siteName string) []*ledger.Ban {
 	return only(s.Ledger.Within(prefix, siteName, s.Now()), func(b *ledger.Ban) bool { return b.IsAllowance() == (origin == ledger.Allowed) })
 }
@@ -173,14 +165,12 @@ func (s *Service) End(ctx context.Context, bans ...*ledger.Ban) ([]*ledger.Ban, 
 	return ended, s.save(ctx)
 }
 
-// Bans lists the bans in force, newest first: all, or those that bind one site.
-func (s *Service) Bans(siteName string) []*ledger.Ban {
+// List returns the bans or allowances in force, newest first: all, or those that hold on one site.
+func (s *Service) List(origin ledger.Origin, siteName string) []*ledger.Ban {
+	if origin == ledger.Allowed {
+		return s.Ledger.Allowances(SiteName(siteName), s.Now())
+	}
 	return s.Ledger.Bans(SiteName(siteName), s.Now())
-}
-
-// Allowances is like Bans.
-func (s *Service) Allowances(siteName string) []*ledger.Ban {
-	return s.Ledger.Allowances(SiteName(siteName), s.Now())
 }
 
 // binding keeps those of the records that have an effect on any part of a range.

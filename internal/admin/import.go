@@ -60,7 +60,7 @@ func (s *Service) Import(ctx context.Context, origin ledger.Origin, file io.Read
 	}
 	var allowances []*ledger.Ban
 	if origin != ledger.Allowed {
-		allowances = s.Allowances(terms.Site)
+		allowances = s.List(ledger.Allowed, terms.Site)
 	}
 	var allowed bart.Lite
 	for _, allowance := range allowances {

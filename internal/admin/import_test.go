@@ -16,7 +16,7 @@ import (
 
 func listed(s *Service) string {
 	var lines []string
-	for _, ban := range s.Bans("") {
+	for _, ban := range s.List(ledger.Manual, "") {
 		lines = append(lines, TellBan(ban).Title)
 	}
 	return strings.Join(lines, "\n")
@@ -115,11 +115,11 @@ func FuzzImport(f *testing.F) {
 		if result, err := importing(t, s, file); (result.Imported == 0) != (listed(s) == "") {
 			t.Fatalf("%+v, %v, and these bans:\n%s", result, err, listed(s))
 		}
-		export, err := json.Marshal(s.Bans(""))
+		export, err := json.Marshal(s.List(ledger.Manual, ""))
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err := importing(t, again, string(export)); err != nil || len(again.Bans("")) != len(s.Bans("")) {
+		if _, err := importing(t, again, string(export)); err != nil || len(again.List(ledger.Manual, "")) != len(s.List(ledger.Manual, "")) {
 			t.Fatalf("%v from %s", err, export)
 		}
 	})

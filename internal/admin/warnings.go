@@ -36,7 +36,7 @@ func (s *Service) Notes(key ledger.BanKey) []string {
 	if key.Origin == ledger.Allowed {
 		return notes
 	}
-	return append(notes, Remaining(s.Allowances(key.Site), key.Prefix)...)
+	return append(notes, Remaining(s.List(ledger.Allowed, key.Site), key.Prefix)...)
 }
 
 func (s *Service) rangeNotes(key ledger.BanKey) []string {

@@ -52,8 +52,8 @@ func (s *Service) Why(query, siteName string) Answer {
 			answer.Gates[r.Site] = gates
 		}
 	}
-	answer.Bans = concerning(s.Bans(siteName), ranges, m.name, siteName)
-	answer.Allowances = concerning(s.Allowances(siteName), ranges, "", siteName)
+	answer.Bans = concerning(s.List(ledger.Manual, siteName), ranges, m.name, siteName)
+	answer.Allowances = concerning(s.List(ledger.Allowed, siteName), ranges, "", siteName)
 	answer.Addresses = s.describe(ranges)
 	if answer.Summary = summary(len(refusals), len(flags), len(answer.Bans)); m.repeat {
 		answer.Summary = "That refusal was a repeat. These are of the same client, for the same reason, in the same ten minutes."

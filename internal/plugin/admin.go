@@ -55,20 +55,20 @@ func (a *App) answerAdmin(r *http.Request) (answer any, err error) {
 	switch r.Method + " " + r.URL.Path {
 	case "GET /gatekeeper/bans":
 		err := a.admin.Loaded(ctx)
-		return append([]*ledger.Ban{}, a.admin.Bans(site)...), err
+		return append([]*ledger.Ban{}, a.admin.List(ledger.Manual, site)...), err
 	case "POST /gatekeeper/bans":
 		return a.adminAdd(r, ledger.Manual, site)
 	case "DELETE /gatekeeper/bans":
-		return a.admin.Unban(ctx, query.Get("address"), site)
+		return a.admin.EndWithin(ctx, ledger.Manual, query.Get("address"), site)
 	case "POST /gatekeeper/bans/import":
 		return a.adminImport(r, ledger.Manual, site)
 	case "GET /gatekeeper/allowed":
 		err := a.admin.Loaded(ctx)
-		return append([]*ledger.Ban{}, a.admin.Allowances(site)...), err
+		return append([]*ledger.Ban{}, a.admin.List(ledger.Allowed, site)...), err
 	case "POST /gatekeeper/allowed":
 		return a.adminAdd(r, ledger.Allowed, site)
 	case "DELETE /gatekeeper/allowed":
-		return a.admin.Revoke(ctx, query.Get("address"), site)
+		return a.admin.EndWithin(ctx, ledger.Allowed, query.Get("address"), site)
 	case "POST /gatekeeper/allowed/import":
 		return a.adminImport(r, ledger.Allowed, site)
 	case "GET /gatekeeper/why":
@@ -138,7 +138,7 @@ func adminReport[T any](r *http.Request, site string, answer func(context.Contex
 
 func statusOf(err error) int {
 	switch {
-	case errors.Is(err, errNoRoute), errors.Is(err, admin.ErrNotBanned), errors.Is(err, admin.ErrNotAllowed):
+	case errors.Is(err, errNoRoute), errors.Is(err, admin.ErrNotFound):
 		return http.StatusNotFound
 	case errors.Is(err, admin.ErrNotSaved), errors.Is(err, admin.ErrNotLoaded):
 		return http.StatusServiceUnavailable

@@ -116,7 +116,7 @@ func (d *Dashboard) apply(ctx context.Context, c change) (address string, err er
 	case c.action == revoke || c.action == unban && c.since != "":
 		err = d.endListed(ctx, c)
 	case c.action == unban:
-		_, err = d.Admin.Unban(ctx, c.Address, c.Site)
+		_, err = d.Admin.EndWithin(ctx, ledger.Manual, c.Address, c.Site)
 	default:
 		err = errors.New("unknown action; accepted: ban, unban, allow, revoke")
 	}

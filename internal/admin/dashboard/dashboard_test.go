@@ -75,7 +75,7 @@ func (o *client) shows(query, part string, want bool) {
 func (o *client) hasBans(want string) {
 	o.Helper()
 	var keys []string
-	for _, ban := range o.Admin.Bans("") {
+	for _, ban := range o.Admin.List(ledger.Manual, "") {
 		keys = append(keys, strings.TrimSpace(ban.String()))
 	}
 	if got := strings.Join(keys, ", "); got != want {
@@ -145,7 +145,7 @@ func TestGraveChangesAreAskedAboutFirst(t *testing.T) {
 		}
 		o.hasBans("192.0.2.7/32 manual blog.example")
 		o.post(form + "&confirmed=yes")
-		if n := len(o.Admin.Bans("")) + len(o.Admin.Allowances("")); n == 1 {
+		if n := len(o.Admin.List(ledger.Manual, "")) + len(o.Admin.List(ledger.Allowed, "")); n == 1 {
 			t.Errorf("%s changed nothing", form)
 		}
 	}

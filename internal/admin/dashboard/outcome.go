@@ -28,19 +28,17 @@ func (d *Dashboard) outcome(query url.Values, site string) *report.Notice {
 }
 
 func (d *Dashboard) state(done string, key ledger.BanKey, site string) report.Notice {
-	address, noun, list := clientip.String(key.Prefix), "ban on ", d.Admin.Bans
-	if key.Origin == ledger.Allowed {
-		noun, list = "allowance for ", d.Admin.Allowances
-	}
-	records := slices.DeleteFunc(list(key.Site), func(record *ledger.Ban) bool { return !record.Prefix.Overlaps(key.Prefix) })
+	address := clientip.String(key.Prefix)
+	subject := admin.Noun(key.Origin) + " on " + address
+	records := slices.DeleteFunc(d.Admin.List(key.Origin, key.Site), func(record *ledger.Ban) bool { return !record.Prefix.Overlaps(key.Prefix) })
 	made, ended := d.Admin.Ledger.Find(key), done == unban || done == revoke
 	switch notes := d.Admin.Notes(key); {
 	case ended && len(records) == 0:
-		return report.Notice{Tone: report.Good, Title: "No " + noun + address + " is in force now."}
+		return report.Notice{Tone: report.Good, Title: "No " + subject + " is in force now."}
 	case ended:
 		return report.Notice{Tone: report.Caution, Title: "Still in force within or around " + address + ":", Lines: d.titles(records, site)}
 	case !made.Active(d.Admin.Now()):
-		return report.Notice{Tone: report.Caution, Title: "That " + noun + address + " is not in force now."}
+		return report.Notice{Tone: report.Caution, Title: "That " + subject + " is not in force now."}
 	case len(notes) > 0:
 		// A note says why it may have no effect, so that comes first.
 		return report.Notice{Tone: report.Caution, Title: notes[0], Lines: append(notes[1:], "On record: "+admin.TellBan(made).Title)}
