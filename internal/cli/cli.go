@@ -62,7 +62,7 @@ type call struct {
 func (s subcommand) command() *cobra.Command {
 	c := &call{Command: &cobra.Command{Use: s.use, Short: s.short, Long: s.short + ".\n\n" + s.long, DisableFlagsInUseLine: true}}
 	formats := slices.Concat([]string{textFormat, jsonFormat}, strings.Fields(s.alsoFormat))
-	all := c.flags.define(formats)
+	all := c.defineFlags(formats)
 	for name := range strings.FieldsSeq(s.flags) {
 		c.Flags().AddFlag(all.Lookup(name))
 	}

@@ -28,7 +28,7 @@ type flags struct {
 	ip                                     netip.Addr
 }
 
-func (f *flags) define(formats []string) *pflag.FlagSet {
+func (f *flags) defineFlags(formats []string) *pflag.FlagSet {
 	set := new(pflag.FlagSet)
 	set.StringVar(&f.format, "format", textFormat, "Output format: "+strings.Join(formats, ", "))
 	set.StringVar(&f.site, "site", "", "Keep to this one site")

@@ -134,10 +134,10 @@ func compile(format string) (*Format, error) {
 // newPart takes nginx's name of a variable, or else Apache's %{argument}letter.
 func (f *Format) newPart(name, argument, letter string) part {
 	argument = strings.TrimPrefix(strings.TrimPrefix(argument, "begin:"), "end:")
-	switch {
-	case letter == "i":
+	switch letter {
+	case "i":
 		name = "http_" + argument
-	case letter == "o":
+	case "o":
 		name = "sent_http_" + argument
 	default:
 		name = cmp.Or(name, known.Aliases[strings.Replace("%{"+argument+"}"+letter, "{}", "", 1)])
