@@ -159,10 +159,7 @@ func (b *Ban) clipped(terse bool) *Ban {
 
 // clipReason does not copy a name of the usual length, which many bans then share.
 func clipReason(name reason.Name) reason.Name {
-	if len(name) <= maxName {
-		return name
-	}
-	return reason.Name(text.Clip(string(name), maxName))
+	return reason.Name(text.Shorten(string(name), maxName))
 }
 
 func (b *Ban) evidenceSize() (bytes int) {

@@ -134,7 +134,7 @@ func (l *Ledger) Usage(lim *Limit, who *Who, known *Client, now time.Time) Usage
 	return u
 }
 
-// Add counts n events. Its result has no Wait, and is zero for an item that a Distinct limit has had.
+// Add counts n events, or takes back -n of a limit that is not shared. Its result has no Wait, and is zero for an item that a Distinct limit has had.
 func (l *Ledger) Add(lim *Limit, who *Who, n int, now time.Time) Usage {
 	own, network, hasNetwork := lim.keys(who)
 	if lim.Distinct && !l.tables.Load().see(lim.Table, itemKey(own, who), now, now.Add(lim.Span)) {

@@ -43,7 +43,7 @@ func (w *window) advance(slot int64) (age int) {
 
 func (w *window) add(slot int64, n int) {
 	if age := w.advance(slot); age < slots {
-		w.counts[age] = uint16(min(int(w.counts[age])+n, MaxCount))
+		w.counts[age] = uint16(min(max(int(w.counts[age])+n, 0), MaxCount))
 	}
 }
 

@@ -3,7 +3,7 @@ package site
 import (
 	"cmp"
 	"iter"
-	"net/netip"
+	"math/rand/v2"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,7 +13,7 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/lru"
 )
 
-// These cap each budget's fetches in a minute: those for one network's requests, and for all.
+// These cap the fetches of each kind that found no new rules, or have not ended: those for one network's requests, and for all.
 const (
 	networkFetches = 20
 	budgetFetches  = 60
@@ -43,12 +43,12 @@ func WildcardFor(host string, patterns iter.Seq[string]) string {
 // rest share one Scope, and budgets of fetches.
 type pool struct {
 	scope    ledger.Scope
+	budgets  ledger.Scope               // this config's alone
 	holders  *lru.Table[digest, string] // the first host to have each file
 	reported atomic.Int64               // how often a host that is not distinct has wanted a place on the board
 
 	mu      sync.Mutex // taken after a site's
 	founder string     // the first host with rules; it has nobody to differ from
-	budgets map[budgetKey]*budget
 	index
 }
 
@@ -59,24 +59,15 @@ const (
 	firstFetch   fetchKind = iota // of a new host, which most invented ones are
 	delayedFetch                  // of a host that is still wanted a while after its first did not fit
 	laterFetch                    // of a host that has been asked before
+
+	// awaitedFetch is added where a bot's verdict waits for it. Browsers' fetches are in the background.
+	awaitedFetch fetchKind = 1 << 7
 )
-
-type budgetKey struct {
-	kind    fetchKind
-	awaited bool // a bot's verdict waits for it; browsers' fetches are in the background
-}
-
-// budget counts the fetches of one period that found no new rules, or have not ended.
-type budget struct {
-	until     time.Time
-	total     int
-	byNetwork map[netip.Prefix]int
-}
 
 func newPool(pattern string) *pool {
 	return &pool{
 		scope: ledger.ScopeOf(ledger.SiteOf(pattern)), holders: lru.New[digest, string](4 * maxStored),
-		budgets: map[budgetKey]*budget{}, index: index{hosts: map[string]bool{}},
+		budgets: ledger.Scope(rand.Uint64()), index: index{hosts: map[string]bool{}},
 	}
 }
 
@@ -99,28 +90,20 @@ func (p *pool) place(s *Site, robots *Robots) {
 	s.current.Store(&view)
 }
 
-// take charges one fetch to a budget if it fits, and returns the way to undo that.
-func (p *pool) take(key budgetKey, d Demand, period time.Duration) (fits bool, refund func()) {
-	// A client can change the rest of its address for free.
-	network, _ := d.Client.Prefix(min(d.Client.BitLen(), 48))
+// take charges one fetch to its kind's budget if it fits, and returns the way to undo that.
+func (p *pool) take(l *ledger.Ledger, kind fetchKind, d Demand, period time.Duration) (fits bool, refund func()) {
+	all := &ledger.Limit{Name: "fetches", Table: ledger.Lanes, Per: ledger.PerScope, Max: budgetFetches, Span: period, ShareFrom: ledger.Never}
+	network := &ledger.Limit{Name: "fetches", Table: ledger.Brief, Per: ledger.PerNetwork, Max: networkFetches, Span: period, ShareFrom: ledger.Never}
+	who := &ledger.Who{Scope: p.budgets.With(uint64(kind)), Address: d.Client}
+	charge := func(n int) {
+		l.Add(all, who, n, d.Time)
+		l.Add(network, who, n, d.Time)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	b := p.budgets[key]
-	if b == nil || d.Time.After(b.until) || d.Time.Before(b.until.Add(-period-time.Minute)) { // the clock may be set back
-		b = &budget{until: d.Time.Add(period), byNetwork: map[netip.Prefix]int{}}
-		p.budgets[key] = b
-	}
-	if b.total >= budgetFetches || b.byNetwork[network] >= networkFetches {
+	if l.Usage(all, who, nil, d.Time).Reached || l.Usage(network, who, nil, d.Time).Reached {
 		return false, func() {}
 	}
-	b.total++
-	b.byNetwork[network]++
-	return true, func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		b.total--
-		if b.byNetwork[network]--; b.byNetwork[network] == 0 {
-			delete(b.byNetwork, network)
-		}
-	}
+	charge(1)
+	return true, func() { charge(-1) }
 }
