@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/ledger/filestore"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/policy"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
 )
@@ -214,5 +215,20 @@ func TestWhyAdvisesOnTheGateThatRefused(t *testing.T) {
 	s.Ledger.Record(&ledger.Refusal{ID: "AAAAAAA-000001", Site: "a.test", From: netip.MustParsePrefix("203.0.113.7/32"), Reason: why})
 	if text := told(s.Why("203.0.113.7", "")); strings.Contains(text, "only observes") || !strings.Contains(text, "deny client_ip 203.0.113.7") {
 		t.Error(text)
+	}
+}
+
+func TestAnUnbanThatTheStoreMissesSaysThatItIsInForce(t *testing.T) {
+	d := newService()
+	if _, err := d.Add(t.Context(), ledger.Manual, BanRequest{Address: "203.0.113.7"}); err != nil {
+		t.Fatal(err)
+	}
+	d.Ledger.Use(filestore.New(t.TempDir(), d.Now, slog.New(slog.DiscardHandler))) // a folder cannot be opened
+	defer d.Ledger.Close()
+	if ended, err := d.EndWithin(t.Context(), ledger.Manual, "203.0.113.7", ""); len(ended) != 1 || !errors.Is(err, ErrNotSaved) || !errors.Is(err, ErrNotLoaded) {
+		t.Errorf("%d were ended: %v", len(ended), err)
+	}
+	if _, err := d.EndWithin(t.Context(), ledger.Manual, "203.0.113.7", ""); errors.Is(err, ErrNotSaved) || !errors.Is(err, ErrNotLoaded) {
+		t.Errorf("with nothing to end: %v", err)
 	}
 }

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -120,9 +119,11 @@ func (s *Service) EndWithin(ctx context.Context, origin ledger.Origin, address, 
 	if err != nil {
 		return nil, err
 	}
-	if within := s.Within(origin, prefix, siteName); len(within) > 0 || notLoaded != nil {
+	if within := s.Within(origin, prefix, siteName); len(within) > 0 {
 		ended, err := s.End(ctx, within...)
-		return ended, cmp.Or(notLoaded, err)
+		return ended, errors.Join(notLoaded, err)
+	} else if notLoaded != nil {
+		return nil, notLoaded
 	}
 	wider := binding(s.List(origin, siteName), prefix)
 	if len(wider) == 0 {
