@@ -234,3 +234,18 @@ func liveHeap() int64 {
 	runtime.ReadMemStats(&stats)
 	return int64(stats.HeapAlloc)
 }
+
+func TestAHostNameIsKeptForAFewMinutes(t *testing.T) {
+	w := newWorld(t)
+	addr := netip.MustParseAddr("192.0.2.1")
+	w.server.Host("old.hosting.example", addr.String())
+	w.HostName(t.Context(), addr)
+	w.server.Remove(addr.String())
+	w.server.Host("new.hosting.example", addr.String())
+	for _, want := range []string{"old.hosting.example", "new.hosting.example"} {
+		if got := w.HostName(t.Context(), addr); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+		w.pass(5 * time.Minute)
+	}
+}

@@ -1,9 +1,6 @@
 package verify
 
-import (
-	"fmt"
-	"slices"
-)
+import "github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 
 // Proof is how far a client's claim to a name holds.
 type Proof uint8
@@ -29,13 +26,8 @@ func (p Proof) String() string { return proofNames[min(p, Unknown)] }
 func (p Proof) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
 
 // UnmarshalText accepts the names that String gives.
-func (p *Proof) UnmarshalText(text []byte) error {
-	i := slices.Index(proofNames, string(text))
-	if i < 0 {
-		return fmt.Errorf("invalid proof %q: want none, verified, refuted or unknown", text)
-	}
-	*p = Proof(i)
-	return nil
+func (p *Proof) UnmarshalText(name []byte) error {
+	return text.ParseName(p, "proof", name, proofNames...)
 }
 
 // Result is the outcome of checking one claim.
@@ -56,6 +48,6 @@ type Result struct {
 // Step is one method that was tried and what it found, in plain words. Both
 // fields are free of control characters, so they can go to a terminal.
 type Step struct {
-	Method  string
-	Finding string
+	Method  string `json:"method"`
+	Finding string `json:"finding"`
 }

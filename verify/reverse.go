@@ -25,14 +25,26 @@ func (v *Verifier) ReverseDNS(ctx context.Context, addr netip.Addr, now time.Tim
 	return [...]Proof{passed: Verified, denied: Refuted, failed: Unknown}[found]
 }
 
-// HostName returns addr's forward-confirmed reverse name, or "" if it has none or the look-up fails.
-// It is for showing to people: unlike the checks of claims, it is neither cached nor rationed.
+// HostName returns addr's forward-confirmed reverse name, or "" if none is found within Options.Timeout.
+// It is for showing to people, and not rationed. An answer is kept for a few minutes, as a dashboard asks at each refresh.
 func (v *Verifier) HostName(ctx context.Context, addr netip.Addr) string {
-	if v.opts.Offline || !addr.IsValid() {
-		return ""
+	known, _ := v.hostNames.Get(addr)
+	if v.opts.Offline || !addr.IsValid() || v.opts.Now().Before(known.until) {
+		return known.name
 	}
-	if answer, _ := v.client.Confirm(ctx, plain(addr), anyZone.domains); answer.Outcome == rdns.Confirmed {
-		return answer.Name
+	limited, cancel := context.WithTimeout(ctx, v.opts.Timeout)
+	defer cancel()
+	known = hostName{until: v.opts.Now().Add(5 * time.Minute)}
+	if answer, _ := v.client.Confirm(limited, plain(addr), anyZone.domains); answer.Outcome == rdns.Confirmed {
+		known.name = answer.Name
 	}
-	return ""
+	if ctx.Err() == nil {
+		v.hostNames.Put(addr, known)
+	}
+	return known.name
+}
+
+type hostName struct {
+	name  string
+	until time.Time
 }

@@ -14,9 +14,11 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"sync"
 	"time"
 
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/lru"
 	"github.com/caddygatekeeper/caddy-gatekeeper/verify/internal/rdns"
 )
 
@@ -28,11 +30,12 @@ const (
 // Verifier holds the caches and the background work that its crawlers share.
 // Once they are registered, it is safe for concurrent use.
 type Verifier struct {
-	opts    Options
-	jobs    jobs
-	client  *rdns.Client
-	dns     *dnsChecker
-	control control
+	opts      Options
+	jobs      jobs
+	client    *rdns.Client
+	dns       *dnsChecker
+	control   control
+	hostNames *lru.Table[netip.Addr, hostName]
 
 	cdns     []*cdn
 	cdnLists []*addressList // of all cdns
@@ -65,7 +68,7 @@ func New(opts Options) (*Verifier, error) {
 		return nil, err
 	}
 	v := &Verifier{
-		opts: opts, jobs: jobs{timeout: opts.Timeout}, client: client,
+		opts: opts, jobs: jobs{timeout: opts.Timeout}, client: client, hostNames: lru.New[netip.Addr, hostName](1024),
 		signers: map[string]*signer{}, sources: map[sourceKey]reporter{},
 	}
 	v.jobs.ctx, v.jobs.cancel = context.WithCancel(context.Background())

@@ -22,10 +22,7 @@ var ErrNotSaved = errors.New("the change is in force on this server, but the sto
 // ErrNotLoaded wraps a store's failure.
 var ErrNotLoaded = errors.New("the store cannot be read, so its bans, allowances and refusals are not known")
 
-const (
-	storeTimeout  = 10 * time.Second
-	lookUpTimeout = 2 * time.Second
-)
+const storeTimeout = 10 * time.Second
 
 // Service acts on a ledger. Every field must be set.
 type Service struct {
@@ -51,13 +48,6 @@ type Gate struct {
 
 func (g Gate) enforcesBans() bool {
 	return !g.Observe && g.Actions[reason.Banned.Name()] == reason.Block
-}
-
-// ReverseDNS returns addr's forward-confirmed name, or "" if none is found within two seconds.
-func (s *Service) ReverseDNS(ctx context.Context, addr netip.Addr) string {
-	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
-	defer cancel()
-	return s.HostName(ctx, addr)
 }
 
 func (s *Service) save(ctx context.Context) error { return askStore(ctx, s.Ledger.Sync, ErrNotSaved) }

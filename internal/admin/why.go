@@ -206,7 +206,7 @@ func (s *Service) describe(ranges []netip.Prefix) map[netip.Addr]Address {
 	var mu sync.Mutex
 	for _, single := range slices.Compact(only(ranges, netip.Prefix.IsSingleIP)) {
 		lookUps.Go(func() {
-			name := s.ReverseDNS(context.Background(), single.Addr())
+			name := s.HostName(context.Background(), single.Addr())
 			cdn, _ := s.Edge(single.Addr())
 			mu.Lock()
 			defer mu.Unlock()

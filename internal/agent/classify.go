@@ -1,6 +1,10 @@
 package agent
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
+)
 
 const (
 	maxUserAgent = 1024
@@ -47,8 +51,8 @@ func (p *parser) identity() Identity {
 		id = p.uncatalogued()
 	}
 	id.Kind = id.Purpose.Kind()
-	id.Name = shorten(id.Name, maxName)
-	id.Contact = shorten(p.contact, maxContact)
+	id.Name = text.Shorten(id.Name, maxName)
+	id.Contact = text.Shorten(p.contact, maxContact)
 	id.CallsItselfBot = p.hints&hintsOfBots != 0
 	return id
 }
@@ -188,5 +192,5 @@ func versionAt(ua string, i int) string {
 	if !isDigit(at(ua, i)) {
 		return ""
 	}
-	return shorten(ua[i:wordEnd(ua, i)], maxVersion)
+	return text.Shorten(ua[i:wordEnd(ua, i)], maxVersion)
 }

@@ -1,10 +1,6 @@
 package agent
 
-import (
-	"fmt"
-	"slices"
-	"strings"
-)
+import "github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 
 // Kind says who is asking, and so which robots.txt groups bind them.
 type Kind uint8
@@ -24,7 +20,7 @@ func (k Kind) String() string { return kindNames[k] }
 func (k Kind) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
-func (k *Kind) UnmarshalText(text []byte) error { return parseName(kindNames, "kind", text, k) }
+func (k *Kind) UnmarshalText(name []byte) error { return text.ParseName(k, "kind", name, kindNames...) }
 
 // Purpose says what a bot is for.
 type Purpose uint8
@@ -72,16 +68,6 @@ func (p Purpose) MarshalText() ([]byte, error) { return []byte(p.String()), nil 
 
 // UnmarshalText implements [encoding.TextUnmarshaler]. Empty text is NoPurpose,
 // so that a person's record survives a round trip.
-func (p *Purpose) UnmarshalText(text []byte) error {
-	return parseName(purposeNames, "purpose", text, p)
-}
-
-func parseName[T ~uint8](names []string, what string, text []byte, into *T) error {
-	i := slices.Index(names, string(text))
-	if i < 0 {
-		accepted := strings.TrimPrefix(strings.Join(names, ", "), ", ")
-		return fmt.Errorf("unknown %s %q; accepted values: %s", what, text, accepted)
-	}
-	*into = T(i)
-	return nil
+func (p *Purpose) UnmarshalText(name []byte) error {
+	return text.ParseName(p, "purpose", name, purposeNames...)
 }

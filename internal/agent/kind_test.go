@@ -22,7 +22,7 @@ func TestTextRoundTrip(t *testing.T) {
 
 func TestBadPurposeListsAcceptedValues(t *testing.T) {
 	err := new(Purpose).UnmarshalText([]byte("ai"))
-	if err == nil || !strings.Contains(err.Error(), "accepted values: feed, preview,") {
+	if err == nil || !strings.Contains(err.Error(), "accepted: feed, preview,") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
 // maxSourceBots keeps the group that opt_out writes within what crawlers read of a robots.txt.
@@ -135,14 +137,14 @@ func (a *additions) add(bots []definition, known func(name string) bool) (summar
 			continue
 		}
 		if unfit(name) {
-			summary.Unfit = append(summary.Unfit, shorten(name, maxName))
+			summary.Unfit = append(summary.Unfit, text.Shorten(name, maxName))
 			continue
 		}
 		usable := func(names ...string) []string {
 			return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return unfit(name) || known(name) })
 		}
 		e := &Entry{
-			Name: name, Operator: shorten(bot.Operator, maxName),
+			Name: name, Operator: text.Shorten(bot.Operator, maxName),
 			Purpose: cmp.Or(bot.Purpose, Other), RobotsNames: usable(bot.RobotsNames...),
 			TrainingToken: cmp.Or(usable(bot.TrainingToken)...), IgnoresStar: bot.IgnoresStar,
 		}

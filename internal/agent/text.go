@@ -3,8 +3,6 @@ package agent
 import (
 	"strings"
 	"unicode/utf8"
-
-	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
 // folded maps the bytes that words are made of to lower case, and all others to 0.
@@ -62,12 +60,4 @@ func wordEnd(s string, i int) int {
 // trimToWords drops what surrounds the words of a name, such as the star of "Friend*".
 func trimToWords(s string) string {
 	return strings.TrimFunc(s, func(c rune) bool { return c < utf8.RuneSelf && !isAlnum(byte(c)) })
-}
-
-// shorten spares the usual, short s the copy that [text.Clip] makes.
-func shorten(s string, limit int) string {
-	if len(s) <= limit {
-		return s
-	}
-	return text.Clip(s, limit)
 }

@@ -32,13 +32,8 @@ type explanation struct {
 	Proof     verify.Proof     `json:"proof"`
 	Disguise  visit.Disguise   `json:"disguise,omitempty"`
 	Exemption exempt.Exemption `json:"excuse,omitempty"`
-	Methods   []proofStep      `json:"methods,omitempty"`
+	Methods   []verify.Step    `json:"methods,omitempty"`
 	Steps     []tableStep      `json:"steps"`
-}
-
-type proofStep struct {
-	Method  string `json:"method"`
-	Finding string `json:"finding"`
 }
 
 type tableStep struct {
@@ -60,10 +55,7 @@ func explain(ctx context.Context, directory *directory.Directory, p *policy.Poli
 		e.Operator = v.Entry.Operator
 	}
 	if v.Entry != nil && !v.OwnDevice {
-		_, tried := directory.Crawler(v.Entry).Explain(ctx, v.Address, v.Time)
-		for _, step := range tried {
-			e.Methods = append(e.Methods, proofStep(step))
-		}
+		_, e.Methods = directory.Crawler(v.Entry).Explain(ctx, v.Address, v.Time)
 	}
 	return e
 }

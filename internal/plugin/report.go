@@ -53,7 +53,7 @@ var mailAddress = regexp.MustCompile(`^[^/\\]+@[^/\\]+$`)
 
 func (a *App) reportSource() *report.Source {
 	return &report.Source{
-		Tally: a.process.tally, Ledger: a.process.ledger, ReverseDNS: a.admin.ReverseDNS, Robots: a.robotsOf,
+		Tally: a.process.tally, Ledger: a.process.ledger, ReverseDNS: a.admin.HostName, Robots: a.robotsOf,
 		Findings: func(ctx context.Context, site string) []finding.Finding { return a.findings(ctx, site, false) },
 	}
 }

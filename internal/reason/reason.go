@@ -8,8 +8,9 @@ import (
 	"math/bits"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 )
 
 // Reason is a row of the table in table.go.
@@ -42,15 +43,12 @@ func (r Reason) Fix() string { return table[r].fix }
 func (r Reason) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
 
 // UnmarshalText reads a reason's name; the empty name is None.
-func (r *Reason) UnmarshalText(text []byte) error {
-	if *r = Name(text).Reason(); *r != None || len(text) == 0 {
-		return nil
+func (r *Reason) UnmarshalText(name []byte) error {
+	var names []string
+	for _, row := range table {
+		names = append(names, string(row.name))
 	}
-	var accepted []string
-	for known := range Every.All() {
-		accepted = append(accepted, known.String())
-	}
-	return fmt.Errorf("unknown reason %q; accepted: %s", text, strings.Join(accepted, ", "))
+	return text.ParseName(r, "reason", name, names...)
 }
 
 // Name is a reason as it is stored. It may be one that only a later version knows.
@@ -119,12 +117,10 @@ func (a Action) String() string { return actionNames[a] }
 func (a Action) MarshalText() ([]byte, error) { return []byte(a.String()), nil }
 
 // UnmarshalText reads an action's name.
-func (a *Action) UnmarshalText(text []byte) error {
-	i := slices.Index(actionNames[:], string(text))
-	if i < 0 {
-		return fmt.Errorf("unknown action %q; accepted: block, flag, off", text)
+func (a *Action) UnmarshalText(name []byte) error {
+	if text.ParseName(a, "action", name, actionNames[:]...) != nil {
+		return fmt.Errorf("unknown action %q; accepted: block, flag, off", name)
 	}
-	*a = Action(i)
 	return nil
 }
 

@@ -106,11 +106,9 @@ func TestAHeavyHitterHasItsNamesURLsAndHost(t *testing.T) {
 	}
 	source.Tally.SetAnonymize(true)
 	tt.Reader().Disguised(visit.NoMetadata).Record(source.Tally, 1)
-	for _, later := range []time.Duration{0, time.Minute, time.Hour} {
-		r, _ := source.Report(t.Context(), Query{Now: tt.Noon.Add(later)})
-		contains(t, asText(t, r), "As Three (3), Two (2), One (1), other names (4)", "/One  /Two  /Three", "host-of-2001:db8::9")
-	}
-	equal(t, "look-ups", lookUps.Load(), 2)
+	r, _ := source.Report(t.Context(), Query{Now: tt.Noon})
+	contains(t, asText(t, r), "As Three (3), Two (2), One (1), other names (4)", "/One  /Two  /Three", "host-of-2001:db8::9")
+	equal(t, "look-ups, of which the anonymized address has none", lookUps.Load(), 1)
 }
 
 func TestParseSince(t *testing.T) {

@@ -25,10 +25,6 @@ type Source struct {
 	Robots     func(site string) *rules.File
 	Findings   func(ctx context.Context, site string) []finding.Finding
 	ReverseDNS func(ctx context.Context, addr netip.Addr) string
-
-	mu        sync.Mutex
-	hostNames map[netip.Addr]string
-	namedAt   time.Time
 }
 
 // Report covers the tally, those that other servers and earlier processes have
@@ -53,9 +49,13 @@ func (s *Source) Report(ctx context.Context, q Query) (*Report, error) {
 		}
 	}
 	r.Findings = slices.Compact(r.Findings)
-	if s.ReverseDNS != nil {
-		s.nameHitters(ctx, r.HeavyHitters.Rows, q.Now)
+	var lookUps sync.WaitGroup
+	for i := range min(len(r.HeavyHitters.Rows), shownRows) {
+		if h := &r.HeavyHitters.Rows[i]; s.ReverseDNS != nil && h.whole.IsValid() {
+			lookUps.Go(func() { h.ReverseDNS = s.ReverseDNS(ctx, h.whole) })
+		}
 	}
+	lookUps.Wait()
 	return r, ctx.Err()
 }
 
@@ -69,32 +69,5 @@ func (b *Blind) add(fault finding.Code) {
 		b.Disguises = true
 	case finding.SilentResolver, finding.FailingList:
 		b.Forgeries = true
-	}
-}
-
-// nameHitters looks up the first rows' addresses. It remembers the answers for a
-// while, since a dashboard asks again at each refresh.
-func (s *Source) nameHitters(ctx context.Context, hitters []Hitter, now time.Time) {
-	const remembered, maxNames = 15 * time.Minute, 4096
-	var lookUps sync.WaitGroup
-	defer lookUps.Wait()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if now.Sub(s.namedAt) > remembered || len(s.hostNames) > maxNames {
-		s.hostNames, s.namedAt = map[netip.Addr]string{}, now
-	}
-	for i := range min(len(hitters), shownRows) {
-		h, known := &hitters[i], false
-		if h.ReverseDNS, known = s.hostNames[h.whole]; known || !h.whole.IsValid() {
-			continue
-		}
-		lookUps.Go(func() {
-			h.ReverseDNS = s.ReverseDNS(ctx, h.whole)
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			if ctx.Err() == nil {
-				s.hostNames[h.whole] = h.ReverseDNS
-			}
-		})
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/shape"
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
 )
 
@@ -149,7 +150,7 @@ func (e *entry) countCost() (sample costSample) {
 		return sample
 	}
 	if n := e.tally.networks.Load().Lookup(e.Address); n.Number != 0 {
-		if r := e.count(Key{Section: Networks, Site: e.siteName, Name: n.Number.String(), Detail: clip(n.Name, maxName)}, &f); r != nil {
+		if r := e.count(Key{Section: Networks, Site: e.siteName, Name: n.Number.String(), Detail: text.Shorten(n.Name, maxName)}, &f); r != nil {
 			sample.rows[1] = r
 			r.Cost.Add(&c)
 		}
@@ -186,7 +187,7 @@ func (e *entry) addBot(r *Row, weight int64) {
 		name = ImpostorName
 	default:
 	}
-	r.addName(Share{Name: clip(name, maxName), Requests: weight})
+	r.addName(Share{Name: text.Shorten(name, maxName), Requests: weight})
 	// The URLs show whether a view has many pages. They are not needed of articles, which a person may have asked for.
 	if r.Cost.View && len(r.URLs) < maxSamples && r.Cost.Bots().Requests <= sampledRequests*weight {
 		e.addURL(r)

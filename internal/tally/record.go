@@ -192,7 +192,7 @@ func (e *entry) countRows() {
 	}
 	if e.Rule.Line > 0 && (e.Reason == reason.Disallowed || e.Reason == reason.TooFast) {
 		key := e.key(BrokenRules)
-		key.Reason, key.Line, key.Detail = e.Reason.Name(), int32(e.Rule.Line), clip(e.Rule.Text, maxText)
+		key.Reason, key.Line, key.Detail = e.Reason.Name(), int32(e.Rule.Line), text.Shorten(e.Rule.Text, maxText)
 		e.count(key, f)
 	}
 	if e.Reason == reason.Trapped || e.Reasons.Has(reason.Trapped) {
@@ -231,7 +231,7 @@ func (e *entry) wanted() bool {
 
 // countAddress leaves the name out of the key, so that a scraper cannot hide by changing it.
 func (e *entry) countAddress(f *Figures) {
-	key, name := Key{Section: Addresses, Site: e.siteName, From: e.prefix(), Kind: agent.Crawler}, clip(e.Name, maxName)
+	key, name := Key{Section: Addresses, Site: e.siteName, From: e.prefix(), Kind: agent.Crawler}, text.Shorten(e.Name, maxName)
 	if e.Kind == agent.Person {
 		key.Kind, name = agent.Person, e.browser()
 	}
@@ -291,14 +291,14 @@ func (e *entry) addURL(r *Row) {
 }
 
 func (e *entry) key(s Section) Key {
-	return Key{Section: s, Site: e.siteName, Name: clip(e.Name, maxName), Kind: e.Kind, Purpose: e.Purpose, Proof: e.Proof}
+	return Key{Section: s, Site: e.siteName, Name: text.Shorten(e.Name, maxName), Kind: e.Kind, Purpose: e.Purpose, Proof: e.Proof}
 }
 
 func (e *entry) browser() string {
 	if e.Kind != agent.Person {
 		return ""
 	}
-	return clip(e.UserAgent, maxAgent)
+	return text.Shorten(e.UserAgent, maxAgent)
 }
 
 func (e *entry) prefix() netip.Prefix {
@@ -310,14 +310,6 @@ func (e *entry) prefix() netip.Prefix {
 		return clientip.Truncate(prefix)
 	}
 	return prefix
-}
-
-// clip spares the copy that text.Clip makes, since most strings only serve to find a row.
-func clip(s string, limit int) string {
-	if len(s) <= limit {
-		return s
-	}
-	return text.Clip(s, limit)
 }
 
 // keptSite shortens a host's name in a way that keeps it apart from every other.

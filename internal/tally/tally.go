@@ -17,7 +17,7 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/network"
 )
 
-const shardCount = 4
+const shardCount = 8
 
 // Tally counts visits in bounded memory, and is safe for concurrent use.
 // Totals are exact. A list keeps its busiest rows, whose counts may be low and are never high.
@@ -45,7 +45,7 @@ type shard struct {
 
 // New returns a tally for a running server. It keeps today and the seven days before.
 func New() *Tally {
-	t := &Tally{step: 5 * minute, shardRows: maxRows / shardCount, admitOneIn: 64}
+	t := &Tally{step: 5 * minute, shardRows: maxRows / 4, admitOneIn: 64}
 	t.history = history{process: strings.ToLower(rand.Text()[:16]), open: newBucket(0, t.step), closed: map[string]ledger.Note{}}
 	return t
 }

@@ -59,7 +59,7 @@ func caughtOut(v *visit.Visit) bool {
 
 const (
 	// newcomerSlots outlast the second in which a page's parts are loaded, even at some thousand addresses a second.
-	newcomerSlots = 1024
+	newcomerSlots = 512
 	newcomerWait  = 10 * minute
 )
 

@@ -11,12 +11,11 @@ import (
 	"unicode/utf8"
 )
 
-// Clip returns at most limit bytes of s, cut between characters and marked if
-// cut. The result is a copy, so that keeping it does not keep a whole request.
-func Clip(s string, limit int) string {
+// Shorten returns at most limit bytes of s, cut between characters and marked if cut.
+func Shorten(s string, limit int) string {
 	const mark = "…"
 	if len(s) <= limit {
-		return strings.Clone(s)
+		return s
 	}
 	end := max(0, limit-len(mark))
 	for end > 0 && !utf8.RuneStart(s[end]) {
@@ -24,6 +23,9 @@ func Clip(s string, limit int) string {
 	}
 	return s[:end] + mark
 }
+
+// Clip is Shorten, but returns a copy, so that keeping it does not keep a whole request.
+func Clip(s string, limit int) string { return strings.Clone(Shorten(s, limit)) }
 
 // Printable spells out whatever a terminal would obey or hide: control
 // characters, direction overrides and bytes that are not UTF-8.
@@ -84,5 +86,5 @@ func PrintableJSON(document string) string {
 // Loggable cuts a client's text short, and escapes what JSON lets through and a terminal obeys, such as C1 controls.
 func Loggable(s string) string {
 	const limit = 300
-	return Printable(Clip(s, limit))
+	return Printable(Shorten(s, limit))
 }

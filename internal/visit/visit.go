@@ -109,9 +109,6 @@ func (c *Client) Known() bool {
 	return c.RobotsName != "" || c.Entry != nil && (c.Entry.Custom || c.Entry.Purpose != agent.Library)
 }
 
-// Trusted reports whether the name is proved, or may well be true and could not be checked.
-func (c *Client) Trusted() bool { return c.Proof == verify.Verified || c.Proof == verify.Unknown }
-
 // FollowsEntry reports whether RobotsName is one of the groups that the catalogue
 // lists for the bot. The catalogue then also gives their order.
 func (c *Client) FollowsEntry() bool {
