@@ -57,10 +57,10 @@ type Ban struct {
 	Reason   reason.Name `json:"reason,omitempty"`  // the last offence, if automatic
 	Comment  string      `json:"comment,omitempty"` // the owner's words, if manual
 	Name     string      `json:"name,omitempty"`    // the bot that earned it
-	Person   bool        `json:"person,omitempty"`  // earned under a browser's User-Agent
 	Since    time.Time   `json:"since"`
 	Until    time.Time   `json:"until,omitzero"`    // zero: for ever
 	Count    int         `json:"count,omitempty"`   // 1 for the first automatic ban, 2 for the next
+	Person   bool        `json:"person,omitempty"`  // earned under a browser's User-Agent
 	Widened  bool        `json:"widened,omitempty"` // to the server or the /48, after many others
 	Lifted   bool        `json:"lifted,omitempty"`
 	Changed  time.Time   `json:"changed"` // of two versions, the later wins

@@ -54,6 +54,7 @@ func (s *Store) write(tx *bolt.Tx, out *ledger.Changes) error {
 
 func writeBans(tx *bolt.Tx, out *ledger.Changes) (err error) {
 	bucket := tx.Bucket(bansBucket)
+	bucket.FillPercent = 0.75 // a batch is sorted, and would otherwise leave its pages half empty
 	count := bucket.Sequence()
 	for _, ban := range out.Dropped {
 		key := []byte(ban.String())
@@ -79,6 +80,7 @@ func writeBans(tx *bolt.Tx, out *ledger.Changes) (err error) {
 // writeRefusal appends to a numbered log, and drops the record that falls off its end.
 func writeRefusal(tx *bolt.Tx, refusal *ledger.Refusal) error {
 	bucket := tx.Bucket(refusalBuckets[refusal.Class()])
+	bucket.FillPercent = 1 // nothing is ever put between two records
 	n, err := bucket.NextSequence()
 	newest, fallen := bigEndian.AppendUint64(nil, n), bigEndian.AppendUint64(nil, n-ledger.MaxRefusals)
 	return cmp.Or(err, bucket.Delete(fallen), put(bucket, newest, refusalTag, refusal))
