@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -11,14 +12,15 @@ import (
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/reason"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/tally"
 	"github.com/caddygatekeeper/caddy-gatekeeper/internal/visit"
+	"github.com/caddygatekeeper/caddy-gatekeeper/verify"
 )
 
 // metrics take their labels from fixed sets, so that no client can add a series.
 type metrics struct {
 	requests, flags, bans, episodes *prometheus.CounterVec
 	passes                          prometheus.Counter
-	// readers is the series of requests that most of them fall under.
-	readers prometheus.Counter
+	// series holds those of requests by their labels. Finding one by name takes a lock that all requests share.
+	series [reason.Refused + 1][reason.Count][agent.Crawler + 1][agent.Other + 1][verify.Unknown + 1]atomic.Pointer[prometheus.Counter]
 
 	all []prometheus.Collector
 }
@@ -34,8 +36,9 @@ func newMetrics(l *ledger.Ledger, t *tally.Tally) *metrics {
 		episodes: counters("episodes_total", "Swarms and overloads that began on this server.", "kind"),
 		passes:   prometheus.NewCounter(prometheus.CounterOpts{Name: "caddy_gatekeeper_passes_total", Help: "Passes issued by the continue page."}),
 	}
-	m.readers, m.all = m.seriesOf(new(visit.Visit)), []prometheus.Collector{m.requests, m.flags, m.bans, m.episodes, m.passes}
+	m.all = []prometheus.Collector{m.requests, m.flags, m.bans, m.episodes, m.passes}
 	// A series that starts at zero lets rate() see its first event.
+	m.seriesOf(new(visit.Visit))
 	for why := range reason.Every.All() {
 		m.flags.WithLabelValues(why.String())
 	}
@@ -76,16 +79,16 @@ func (m *metrics) register(registry prometheus.Registerer) error {
 }
 
 func (m *metrics) seriesOf(v *visit.Visit) prometheus.Counter {
-	return m.requests.WithLabelValues(v.Outcome.String(), v.Reason.String(), v.Kind.String(), v.Purpose.String(), v.Proof.String())
+	series := &m.series[v.Outcome][v.Reason][v.Kind][v.Purpose][v.Proof]
+	if series.Load() == nil {
+		series.Store(new(m.requests.WithLabelValues(v.Outcome.String(), v.Reason.String(), v.Kind.String(), v.Purpose.String(), v.Proof.String())))
+	}
+	return *series.Load()
 }
 
 func (m *metrics) count(v *visit.Visit) {
 	if v.PassIssued {
 		m.passes.Inc()
-	}
-	if v.Kind == agent.Person && v.Outcome == reason.Served {
-		m.readers.Inc()
-		return
 	}
 	m.seriesOf(v).Inc()
 	for why := range v.Reasons.All() {
