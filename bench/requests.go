@@ -54,6 +54,10 @@ func contests(redisAddr string) []contest {
 			name: "newcomers", work: "a new address and User-Agent each time; half are bots, and most of all are refused", goal: 0.75,
 			source: traffic.Newcomers, ours: gated, prepare: (*side).floodUntilDecided, warmUp: untilTablesAreFull,
 		},
+		{
+			name: "newcomers-served", work: "the same under `swarm off`, which refuses only the bots that break a rule",
+			source: traffic.Newcomers, ours: rig.Config{Gated: true, Site: "swarm off"}, warmUp: untilTablesAreFull,
+		},
 		{name: "swarm-open", work: "403 and the continue page to Chrome, from a new address each time", goal: 0.5, source: traffic.SwarmOnOpenPages, ours: gated, prepare: (*side).startSwarm},
 		{name: "swarm-disallowed", work: "the same, on disallowed pages", goal: 0.5, source: traffic.SwarmOnDisallowedPages, ours: gated, prepare: (*side).startSwarm},
 		{
