@@ -17,7 +17,7 @@ import (
 const (
 	// Past 2^exactBits requests in a shard between saves, shapes and networks are counted
 	// from a sample, which thins out to one in maxWeight. So the busier the gate, the less they cost.
-	exactBits = 13
+	exactBits = 12
 	maxWeight = 32
 
 	// MaxOpenings is how many Allow patterns a shape keeps. With that many, some may be missing.
