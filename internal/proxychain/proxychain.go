@@ -25,6 +25,7 @@ const (
 	// A chain counts once enoughVisitors have come by it within period.
 	enoughVisitors = 3
 	period         = 24 * time.Hour
+	rest           = 10 // seconds
 
 	maxLength  = 4
 	maxProxies = 16
@@ -36,6 +37,8 @@ const (
 type Watch struct {
 	found, anyDirect atomic.Bool
 	trusted          atomic.Int32
+	// directAt is when enough visitors were last seen to come by no proxy, in Unix seconds.
+	directAt atomic.Int64
 
 	mu sync.Mutex
 	// The chains that end in what may be a client's address, and in what cannot: a private address or a CDN's edge.
@@ -62,6 +65,10 @@ func (w *Watch) Mark(v *visit.Visit, d *directory.Directory, bans *ledger.Ledger
 // See learns from a visit whose client has been identified. If that changes
 // what is known, it calls changed with the proxies, which may be none any more.
 func (w *Watch) See(v *visit.Visit, d *directory.Directory, changed func(proxies []netip.Addr)) {
+	// No chain is shorter than none, so for a while other clients have nothing to add.
+	if since := v.Time.Unix() - w.directAt.Load(); v.Address.IsValid() && 0 <= since && since < rest {
+		return
+	}
 	noClient := func(addr netip.Addr) bool {
 		_, isEdge := d.Verifier.Edge(addr)
 		return isEdge || !clientip.Public(addr)
@@ -101,6 +108,9 @@ func (w *Watch) See(v *visit.Visit, d *directory.Directory, changed func(proxies
 		c.told = slices.Clone(proxies)
 		w.found.Store(len(w.public.told) > 0)
 		changed(slices.Concat(w.public.told, w.private.told))
+	}
+	if public && c.counts(0, v.Time) {
+		w.directAt.Store(v.Time.Unix())
 	}
 }
 
@@ -148,12 +158,16 @@ func (c *chains) add(who visitor, proxies []netip.Addr) {
 	}
 }
 
+func (c *chains) counts(length int, now time.Time) bool {
+	return c.byLength[length].visitors[enoughVisitors-1].seen.Add(period).After(now)
+}
+
 // proxies returns those of the shortest chain that counts. Until one does, it goes
 // by the shortest that anybody came by, as far as its addresses are no client's.
 func (c *chains) proxies(now time.Time, noClient func(netip.Addr) bool) []netip.Addr {
 	for i := range c.byLength {
-		if chain := &c.byLength[i]; chain.visitors[enoughVisitors-1].seen.Add(period).After(now) {
-			return chain.all
+		if c.counts(i, now) {
+			return c.byLength[i].all
 		}
 	}
 	for i := range c.byLength {
