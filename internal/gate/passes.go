@@ -64,7 +64,7 @@ func (g *Gate) passOf(r *request) pass.ID {
 			return id
 		}
 	}
-	if len(held) > 0 {
+	if len(held) > 0 || !g.Ledger.AnyMarked(ledger.Pressed, r.Time) {
 		return 0
 	}
 	// A browser that does not keep the cookie is known by its address and User-Agent.

@@ -18,12 +18,13 @@ const DefaultMaxClients = 250_000
 // Ledger is safe for concurrent use. Time is always an argument, so that logs
 // can be replayed on their own clock.
 type Ledger struct {
-	tables   atomic.Pointer[tables]
-	bans     banTable
-	refusals refusalLog
-	notes    pendingNotes
-	out      outbox
-	logger   *slog.Logger
+	tables    atomic.Pointer[tables]
+	lastUntil [factKinds]atomic.Int64 // the latest of each fact's marks
+	bans      banTable
+	refusals  refusalLog
+	notes     pendingNotes
+	out       outbox
+	logger    *slog.Logger
 
 	mu     sync.Mutex // serialises Use and Resize
 	syncer atomic.Pointer[syncer]

@@ -33,6 +33,11 @@ func (l *Ledger) Marked(fact Fact, key Key, now time.Time) bool {
 	return ok && now.Unix() < until
 }
 
+// AnyMarked reports whether fact may hold for some key. It takes no lock.
+func (l *Ledger) AnyMarked(fact Fact, now time.Time) bool {
+	return now.Unix() < l.lastUntil[fact].Load()
+}
+
 // Until returns when fact ends for key. That is in the past if it does not hold.
 func (l *Ledger) Until(fact Fact, key Key) time.Time {
 	until, _ := l.tables.Load().marks[fact].Get(key)
@@ -61,6 +66,11 @@ func (l *Ledger) mark(m Mark) (changed bool) {
 	if m.Until == 0 {
 		table.Delete(m.Key)
 		return true
+	}
+	for last := &l.lastUntil[m.Fact]; ; {
+		if known := last.Load(); m.Until <= known || last.CompareAndSwap(known, m.Until) {
+			break
+		}
 	}
 	table.Update(m.Key, func(until *int64) {
 		changed = m.Until > *until
