@@ -1,6 +1,10 @@
 package verify
 
-import "github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
+import (
+	"fmt"
+
+	"github.com/caddygatekeeper/caddy-gatekeeper/internal/text"
+)
 
 // Proof is how far a client's claim to a name holds.
 type Proof uint8
@@ -20,10 +24,20 @@ const (
 var proofNames = []string{None: "none", Verified: "verified", Refuted: "refuted", Unknown: "unknown"}
 
 // String returns "none", "verified", "refuted" or "unknown".
-func (p Proof) String() string { return proofNames[min(p, Unknown)] }
+func (p Proof) String() string {
+	if int(p) < len(proofNames) {
+		return proofNames[p]
+	}
+	return fmt.Sprintf("Proof(%d)", uint8(p))
+}
 
 // MarshalText returns the name that String gives.
-func (p Proof) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+func (p Proof) MarshalText() ([]byte, error) {
+	if int(p) >= len(proofNames) {
+		return nil, fmt.Errorf("invalid proof %d", uint8(p))
+	}
+	return []byte(proofNames[p]), nil
+}
 
 // UnmarshalText accepts the names that String gives.
 func (p *Proof) UnmarshalText(name []byte) error {
