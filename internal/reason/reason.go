@@ -118,9 +118,11 @@ func (a Action) MarshalText() ([]byte, error) { return []byte(a.String()), nil }
 
 // UnmarshalText reads an action's name.
 func (a *Action) UnmarshalText(name []byte) error {
-	if text.ParseName(a, "action", name, actionNames[:]...) != nil {
+	i := slices.Index(actionNames[:], string(name))
+	if i < 0 {
 		return fmt.Errorf("unknown action %q; accepted: block, flag, off", name)
 	}
+	*a = Action(i)
 	return nil
 }
 

@@ -59,9 +59,6 @@ const (
 	firstFetch   fetchKind = iota // of a new host, which most invented ones are
 	delayedFetch                  // of a host that is still wanted a while after its first did not fit
 	laterFetch                    // of a host that has been asked before
-
-	// awaitedFetch is added where a bot's verdict waits for it. Browsers' fetches are in the background.
-	awaitedFetch fetchKind = 1 << 7
 )
 
 func newPool(pattern string) *pool {
@@ -91,10 +88,14 @@ func (p *pool) place(s *Site, robots *Robots) {
 }
 
 // take charges one fetch to its kind's budget if it fits, and returns the way to undo that.
-func (p *pool) take(l *ledger.Ledger, kind fetchKind, d Demand, period time.Duration) (fits bool, refund func()) {
+// Those that a bot's verdict awaits have budgets apart from browsers', which are in the background.
+func (p *pool) take(l *ledger.Ledger, kind fetchKind, awaited bool, d Demand, period time.Duration) (fits bool, refund func()) {
 	all := &ledger.Limit{Name: "fetches", Table: ledger.Lanes, Per: ledger.PerScope, Max: budgetFetches, Span: period, ShareFrom: ledger.Never}
 	network := &ledger.Limit{Name: "fetches", Table: ledger.Brief, Per: ledger.PerNetwork, Max: networkFetches, Span: period, ShareFrom: ledger.Never}
 	who := &ledger.Who{Scope: p.budgets.With(uint64(kind)), Address: d.Client}
+	if awaited {
+		who.Scope = who.Scope.With('a')
+	}
 	charge := func(n int) {
 		l.Add(all, who, n, d.Time)
 		l.Add(network, who, n, d.Time)

@@ -40,7 +40,7 @@ func (c *Cache) Want(s *Site, d Demand, source func() Source) {
 	s.firstRestore.Do(func() { c.startRestoring(s) })
 	// Otherwise every reader of a host that is past its budget would take the pool's lock.
 	if s.Due(d.Time) && d.Time.Sub(time.Unix(0, s.skippedAt.Load())).Abs() >= soon {
-		c.startAsking(s, d, source(), 0)
+		c.startAsking(s, d, source(), false)
 	}
 }
 
@@ -50,7 +50,7 @@ func (c *Cache) Need(ctx context.Context, s *Site, d Demand, source func() Sourc
 	// A stored copy may show that the host is genuine, which frees its fetch of any budget.
 	s.restoring.await(ctx, overdueWait)
 	if s.Due(d.Time) {
-		c.startAsking(s, d, source(), awaitedFetch)
+		c.startAsking(s, d, source(), true)
 	}
 	s.asking.await(ctx, time.Duration(s.patience.Load()))
 	if s.RulesUnavailable() {
@@ -63,7 +63,7 @@ func (c *Cache) Need(ctx context.Context, s *Site, d Demand, source func() Sourc
 }
 
 // startAsking fetches the rules of s if they are due, unless s may be invented and the budget for that is spent.
-func (c *Cache) startAsking(s *Site, d Demand, source Source, awaited fetchKind) {
+func (c *Cache) startAsking(s *Site, d Demand, source Source, awaited bool) {
 	if source == nil {
 		return
 	}
@@ -84,12 +84,12 @@ func (c *Cache) startAsking(s *Site, d Demand, source Source, awaited fetchKind)
 	}
 	fits, refund := true, func() {}
 	if !s.genuine() && !d.Verified {
-		fits, refund = s.pool.take(c.opts.Ledger, kind|awaited, d, period)
+		fits, refund = s.pool.take(c.opts.Ledger, kind, awaited, d, period)
 	}
 	// Reading a file costs the site nothing, if no probe goes with it.
 	if !fits && c.opts.File == "" {
 		s.firstSkipped = cmp.Or(s.firstSkipped, d.Time)
-		if awaited == 0 {
+		if !awaited {
 			s.skippedAt.Store(d.Time.UnixNano())
 		}
 		return
