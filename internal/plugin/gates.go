@@ -58,7 +58,7 @@ func (a *App) warnOfDoubleGate(path routePath) {
 		Problem: "two gatekeeper directives guard the same requests, so each must pass both, and an allow line in one does not hold in the other",
 		Fix:     "put their options into one gatekeeper block; for those that several sites share, use `defaults` in the global gatekeeper block",
 	}
-	if hosts := hostsOf(path.routes[0].MatcherSets...); len(hosts) > 0 {
+	if hosts := HostsOf(path.routes[0].MatcherSets...); len(hosts) > 0 {
 		f.Site = hosts[0]
 	}
 	a.board.Raise(f)

@@ -55,7 +55,7 @@ func (a *App) routes() *routeTable {
 		}
 		t.hosts = map[*caddyhttp.Server][]string{}
 		for _, path := range t.paths {
-			t.hosts[path.server] = append(t.hosts[path.server], hostsOf(path.last().MatcherSets...)...)
+			t.hosts[path.server] = append(t.hosts[path.server], HostsOf(path.last().MatcherSets...)...)
 			a.warnOfDoubleGate(path)
 			for _, dashboard := range handlersOf[*Dashboard](path) {
 				dashboard.guards = dashboard.findGuards(path)
@@ -107,8 +107,8 @@ func handlersOf[T caddyhttp.MiddlewareHandler](path routePath) (found []T) {
 	return found
 }
 
-// hostsOf returns the patterns of the sets' host matchers.
-func hostsOf(sets ...caddyhttp.MatcherSet) (patterns []string) {
+// HostsOf returns the patterns of the sets' host matchers.
+func HostsOf(sets ...caddyhttp.MatcherSet) (patterns []string) {
 	for _, matcher := range slices.Concat(sets...) {
 		if hosts, ok := matcher.(*caddyhttp.MatchHost); ok {
 			patterns = append(patterns, *hosts...)
@@ -134,7 +134,7 @@ func (p routePath) match(host string) hostMatch {
 	for _, route := range p.routes {
 		found := otherHost
 		for _, set := range route.MatcherSets {
-			found = max(found, matchHost(hostsOf(set), r))
+			found = max(found, matchHost(HostsOf(set), r))
 		}
 		if found == otherHost && len(route.MatcherSets) > 0 {
 			return otherHost

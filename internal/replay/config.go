@@ -121,13 +121,9 @@ func (r *Runner) loadNode(n *node, raw json.RawMessage, s *server) ([]json.RawMe
 }
 
 func (r *Runner) noteHosts(sets caddyhttp.MatcherSets) {
-	for _, matcher := range slices.Concat(sets...) {
-		if hosts, ok := matcher.(*caddyhttp.MatchHost); ok {
-			for _, host := range *hosts {
-				if host = strings.ToLower(host); !slices.Contains(r.hosts, host) {
-					r.hosts = append(r.hosts, host)
-				}
-			}
+	for _, host := range plugin.HostsOf(sets...) {
+		if host = strings.ToLower(host); !slices.Contains(r.hosts, host) {
+			r.hosts = append(r.hosts, host)
 		}
 	}
 }
