@@ -97,7 +97,8 @@ func (g *Gate) record(r *request, id visit.ID) {
 	})
 }
 
-// mayBeWanted reports whether somebody may ask why the request was refused. Scrapers cannot crowd out such a record.
+// mayBeWanted reports whether somebody may ask why the request was refused. Such records are kept apart from
+// those of crawlers, though not from those of scrapers that bear a browser's name.
 func (r *request) mayBeWanted() bool {
 	f := &r.Facts
 	return r.Kind != agent.Crawler || f.Client.Trusted() || (f.Claims | f.Lapsed).Has(decide.Wanted|decide.Helper|decide.Download)
